@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from random import Random
 
@@ -19,7 +21,17 @@ Digests = dict[str, str]
 
 def small(folder: Path, count: int) -> Digests:
     """Lines of about 50 bytes."""
-    return _write(folder, count, lambda random: f'"data":{random.randrange(1000)}')
+    return _write(folder, count, _small_members)
+
+
+def many_keys(folder: Path, count: int) -> Digests:
+    """Small lines, with a key for every twenty."""
+    return _write(folder, count, _small_members, keys=[f"key{n}" for n in range(-(-count // 20))])
+
+
+def many_files(folder: Path, count: int) -> Digests:
+    """Small lines, twenty to a file."""
+    return _write(folder, count, _small_members, names=[f"{n:09}.jsonl" for n in range(-(-count // 20))])
 
 
 def big(folder: Path, count: int) -> Digests:
@@ -51,7 +63,7 @@ def digest(lines: Iterable[bytes]) -> str:
     digest = hashlib.sha256()
     for line in lines:
         digest.update(line)
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()
 
 
 def read(folder: Path) -> Iterator[bytes]:
@@ -61,27 +73,36 @@ def read(folder: Path) -> Iterator[bytes]:
             yield from file
 
 
-def _write(folder: Path, count: int, members: Callable[[Random], str]) -> Digests:
+def _small_members(random: Random) -> str:
+    return f'"data":{random.randrange(1000)}'
+
+
+def _write(
+    folder: Path,
+    count: int,
+    members: Callable[[Random], str],
+    keys: Sequence[str] = KEYS,
+    names: Sequence[str] = (FILE_NAME,),
+) -> Digests:
     """Writes numbered lines, one in a thousand of them bad, and returns what routing them must give."""
-    random = Random(1)
-    outputs: dict[str, bytearray] = {}
-    path = folder / FILE_NAME
-    with path.open("wb") as file:
-        for number in range(count):
-            key, value = random.choice(KEYS), f'{{"id":{number},{members(random)}}}'
-            line = f'{{"type":"{key}","payload":{value}}}'
-            if random.random() < 0.001:
-                key, line = BAD, "{BAD ROW !!! " + line[1:]
-                value = line
-            file.write(f"{line}\n".encode())
-            outputs.setdefault(key, bytearray()).extend(f"{value}\n".encode())
-        # Otherwise it would be written back while the first contender runs.
-        file.flush()
-        os.fsync(file.fileno())
+    random, numbers = Random(1), iter(range(count))
+    outputs = defaultdict(hashlib.sha256)
     # GetFile waits for a fresh file to settle.
     an_hour_ago = time.time() - 3600
-    os.utime(path, (an_hour_ago, an_hour_ago))
-    return {key: digest([bytes(output)]) for key, output in outputs.items()}
+    for name in names:
+        with (folder / name).open("wb") as file:
+            for number in islice(numbers, -(-count // len(names))):
+                key, value = random.choice(keys), f'{{"id":{number},{members(random)}}}'
+                line = f'{{"type":"{key}","payload":{value}}}'
+                if random.random() < 0.001:
+                    key, line = BAD, "{BAD ROW !!! " + line[1:]
+                    value = line
+                file.write(f"{line}\n".encode())
+                outputs[key].update(f"{value}\n".encode())
+        os.utime(folder / name, (an_hour_ago, an_hour_ago))
+    # Otherwise it would be written back while the first contender runs.
+    os.sync()
+    return {key: output.hexdigest() for key, output in outputs.items()}
 
 
 def _order(random: Random) -> str:

@@ -16,9 +16,24 @@ def report(job: Job, results: Results) -> str:
         lines.append(
             f"  {row:<32}{duration(sample.seconds):>10}{spread:>24}{rate:>16}{sample.peak_mb:>10.0f}"
         )
-    lines += [f"  FAILED  {contender}: {error}" for contender, error in results.failures.items()]
-    lines += [f"  {_verdict(target, rows)}" for target in job.targets]
-    return "\n".join(lines)
+    verdicts = [f"  {_verdict(target, rows)}" for target in job.targets]
+    return "\n".join(lines + _failures(results) + verdicts)
+
+
+def report_growth(results: Results, tenfold: Results) -> str:
+    """Ten times the work may take twelve times as long."""
+    lines, before = [], results.rows()
+    for row, after in tenfold.rows().items():
+        if row in before:
+            ratio = after.seconds / before[row].seconds
+            times = f"{duration(before[row].seconds)}, then {duration(after.seconds)}: {ratio:.1f}x"
+            memory = f"{before[row].peak_mb:.0f} MB, then {after.peak_mb:.0f} MB"
+            lines.append(f"  {'met' if ratio <= 12 else 'MISSED':<8}{row:<32}{times:<36}{memory}")
+    return "\n".join(lines + _failures(results) + _failures(tenfold))
+
+
+def _failures(results: Results) -> list[str]:
+    return [f"  FAILED  {contender}: {error}" for contender, error in results.failures.items()]
 
 
 def _verdict(target: Target, rows: Rows) -> str:

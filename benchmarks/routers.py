@@ -1,6 +1,8 @@
 """The contenders of the routing jobs. Each sorts payloads into a file for each type, and keeps bad lines."""
 
+import os
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -35,6 +37,25 @@ def python_loop(trial: Trial) -> Digests:
                 file = files.enter_context((out / key / FILE_NAME).open("wb", buffering=1 << 18))
                 write = writers[key] = file.write
             write(value + b"\n")
+    return digests(out)
+
+
+def gathering_loop(trial: Trial) -> Digests:
+    """For more outputs than can be open at once: it holds an input's values in memory, then writes them."""
+    function, out = orjson_function(), trial.work / "out"
+    with trial.timed(trial.count):
+        for path in trial.data.iterdir():
+            values = defaultdict(list)
+            for line in path.read_bytes().splitlines():
+                try:
+                    key, value = function(line)
+                except (ValueError, KeyError, TypeError):
+                    key, value = BAD, line
+                values[key].append(value)
+            for key, lines in values.items():
+                os.makedirs(f"{out}/{key}", exist_ok=True)
+                with open(f"{out}/{key}/{path.name}", "wb", buffering=0) as file:
+                    file.write(b"\n".join(lines) + b"\n")
     return digests(out)
 
 
@@ -90,8 +111,7 @@ def _headrace(trial: Trial, *function: Any, **properties: Any) -> Digests:
     flow, out = routing_flow(trial, *function, **properties), trial.work / "out"
     with trial.timed(trial.count), hr.Engine(trial.work / "state", flow, quiet=True) as engine:
         engine.run_until_idle()
-        with engine.receive("route.incompatible", limit=10, timeout=0) as batch:
-            bad = [flowfile.read() for flowfile in batch]
+        bad = [flowfile.read() for flowfile in engine.drain("route.incompatible")]
     return digests(out) | ({BAD: digest(bad)} if bad else {})
 
 

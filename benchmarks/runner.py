@@ -2,6 +2,7 @@
 
 import multiprocessing
 from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,9 +28,9 @@ class Results:
         }
 
 
-def measure(name: str, count: int, runs: int) -> Results:
+def measure(name: str, count: int, runs: int, contenders: Iterable[str]) -> Results:
     job = jobs.load(name)
-    trials: dict[str, list[Trial]] = {contender: [] for contender in job.contenders}
+    trials: dict[str, list[Trial]] = {contender: [] for contender in contenders}
     failures = {}
     with TemporaryDirectory(prefix="headrace-input-") as data:
         expected = job.prepare(Path(data), count)
@@ -57,7 +58,7 @@ def _run(name: str, contender: str, count: int, data: Path, expected: object) ->
     ):
         trial, outcome = process.submit(_compete, name, Trial(contender, count, data, Path(work))).result()
     if outcome != expected:
-        raise ValueError(f"wrong output: expected {expected}, got {outcome}")
+        raise ValueError(f"wrong output: expected {expected!s:.300}, got {outcome!s:.300}")
     return trial
 
 

@@ -3,10 +3,11 @@
 The outcome is how many items reached the end, and the last one's attributes there.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.items import Item, items
 from benchmarks.job import Job
@@ -18,35 +19,54 @@ STEPS = [f"step{number}" for number in range(1, 6)]
 Outcome = tuple[int, dict[str, str]]
 
 
-def expect(_folder: Path, count: int) -> Outcome:
-    _, attributes = next(items(count, start=count - 1))
-    return count, attributes | dict.fromkeys(STEPS, "done")
+class Shape(NamedTuple):
+    steps: list[str] = STEPS
+    items: Callable[[int, int], Iterator[Item]] = items
 
 
-def headrace(trial: Trial, watch: Callable[[Any], object] = lambda engine: None) -> Outcome:
+USUAL = Shape()
+
+
+def chain(steps: list[str]) -> Any:
+    """A flow from the port "in" through the steps. The last one is left to be connected."""
     import headrace as hr
     from headrace.processors import UpdateAttribute
 
     flow = hr.Flow()
     flow.input("in")
-    for step in STEPS:
+    for step in steps:
         flow.add(step, UpdateAttribute({step: "done"}))
-    for source, destination in pairwise(["in", *STEPS]):
+    for source, destination in pairwise(["in", *steps]):
         flow.connect(source, destination)
-    flow.terminate(STEPS[-1], "success")
+    return flow
+
+
+def expect(_folder: Path, count: int, shape: Shape = USUAL) -> Outcome:
+    _, attributes = next(shape.items(count, count - 1))
+    return count, attributes | dict.fromkeys(shape.steps, "done")
+
+
+def headrace(
+    trial: Trial, shape: Shape = USUAL, watch: Callable[[Any], object] = lambda engine: None
+) -> Outcome:
+    import headrace as hr
+
+    flow = chain(shape.steps)
+    flow.terminate(shape.steps[-1], "success")
 
     with hr.Engine(trial.work / "state", flow) as engine:
         watch(engine)
-        with trial.timed(trial.count * len(STEPS)):
-            engine.send_many("in", items(trial.count))
+        with trial.timed(trial.count * len(shape.steps)):
+            engine.send_many("in", shape.items(trial.count, 0))
             engine.run_until_idle()
-        drops = engine.provenance(type="DROP", limit=trial.count + 1)
+        passed = engine.status().processors[shape.steps[-1]].flowfiles_in
+        (drop,) = engine.provenance(type="DROP", attributes={"seq": str(trial.count - 1)})
         # The engine adds attributes of its own, such as uuid.
-        _, expected = expect(trial.data, trial.count)
-        return len(drops), {name: drops[-1].attributes[name] for name in expected}
+        _, expected = expect(trial.data, trial.count, shape)
+        return passed, {name: drop.attributes[name] for name in expected}
 
 
-def bytewax(trial: Trial) -> Outcome:
+def bytewax(trial: Trial, shape: Shape = USUAL) -> Outcome:
     """One worker, which is faster than two; batches of 1000; items changed in place; nothing stored."""
     import bytewax.operators as op
     from bytewax.dataflow import Dataflow
@@ -62,7 +82,7 @@ def bytewax(trial: Trial) -> Outcome:
 
         def next_batch(self) -> list[Item]:
             start = next(self.starts)  # StopIteration ends the input.
-            return list(items(min(start + 1000, trial.count), start))
+            return list(shape.items(min(start + 1000, trial.count), start))
 
     class Sink(DynamicSink[Item], StatelessSinkPartition[Item]):
         outcome: Outcome = (0, {})
@@ -76,7 +96,7 @@ def bytewax(trial: Trial) -> Outcome:
 
     flow, sink = Dataflow("hops"), Sink()
     stream = op.input("in", flow, Source())
-    for step in STEPS:
+    for step in shape.steps:
 
         def update(item: Item, step: str = step) -> Item:
             item[1][step] = "done"
@@ -85,16 +105,20 @@ def bytewax(trial: Trial) -> Outcome:
         stream = op.map(step, stream, update)
     op.output("out", stream, sink)
 
-    with trial.timed(trial.count * len(STEPS)):
+    with trial.timed(trial.count * len(shape.steps)):
         run_main(flow)  # type: ignore[no-untyped-call]
     return sink.outcome
 
 
-JOB = Job(
-    title="pass {count:,} items of 100 bytes through five steps that each set an attribute",
-    count=1_000_000,
-    unit="hops",
-    prepare=expect,
-    contenders={"headrace": headrace, "Bytewax": bytewax},
-    targets=[Speed(1, "Bytewax")],
-)
+def job(title: str, count: int, shape: Shape) -> Job:
+    return Job(
+        title=title,
+        count=count,
+        unit="hops",
+        prepare=partial(expect, shape=shape),
+        contenders={"headrace": partial(headrace, shape=shape), "Bytewax": partial(bytewax, shape=shape)},
+        targets=[Speed(1, "Bytewax")],
+    )
+
+
+JOB = job("pass {count:,} items of 100 bytes through five steps that each set an attribute", 1_000_000, USUAL)

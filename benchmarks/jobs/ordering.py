@@ -48,7 +48,7 @@ def headrace(groups: int, trial: Trial) -> int:
     return order(trial, trial.count // 10, groups, "tenth") + order(trial, trial.count, groups, "")
 
 
-CONTENDERS = {"1 group": 1, "10,000 groups": 10_000}
+CONTENDERS = {"headrace, 1 group": 1, "headrace, 10,000 groups": 10_000}
 
 JOB = Job(
     title="put {count:,} fully shuffled FlowFiles in order",
