@@ -151,7 +151,7 @@ impl Block {
             })?,
         };
         let mut entries = Vec::with_capacity(self.depth.count as usize);
-        for change in Decoder::new(&bytes, None) {
+        for change in Decoder::without_origins(&bytes) {
             let change = change?;
             let place = change.destination.ok_or_else(malformed)?;
             let key = Key { rank: place.rank, sequence: self.sequence_base + place.sequence };

@@ -297,6 +297,7 @@ pub(crate) struct Decoder<'a> {
     reader: Reader<'a>,
     /// Blocks stand alone, and need none.
     versions: Option<&'a mut Versions>,
+    has_origins: bool,
     names: Vec<Name>,
     id: FlowFileId,
     sequence: u64,
@@ -307,7 +308,12 @@ pub(crate) struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     pub fn new(bytes: &'a [u8], versions: Option<&'a mut Versions>) -> Self {
         let (names, id, sequence, read, particulars) = Default::default();
-        Self { reader: Reader(bytes), versions, names, id, sequence, read, particulars }
+        Self { reader: Reader(bytes), versions, has_origins: true, names, id, sequence, read, particulars }
+    }
+
+    /// For a block's entries alone. Every change then comes out as new.
+    pub fn without_origins(bytes: &'a [u8]) -> Self {
+        Self { has_origins: false, ..Self::new(bytes, None) }
     }
 
     #[inline]
@@ -326,7 +332,9 @@ impl<'a> Decoder<'a> {
             } else if let Some(known) = known {
                 change.flowfile = known;
             }
-            change.origin = Origin::Seen(Box::new((queue, change.flowfile.clone())));
+            if self.has_origins {
+                change.origin = Origin::Seen(Box::new((queue, change.flowfile.clone())));
+            }
         }
         self.read[1].apply(&mut self.reader, &mut change.flowfile)?;
         if flags & TO_QUEUE != 0 {

@@ -25,7 +25,7 @@ impl Store {
     /// The caller holds the `checkpointing` lock.
     pub(crate) fn write_checkpoint(&self) -> Result<()> {
         self.fuse.check()?;
-        self.contents.retire_shared_file();
+        self.contents.retire_shared_files();
         let (mut manifest, pins, position) = self.cut();
         self.journal.wait_durable(position)?;
         manifest.sealed.iter().for_each(|segment| self.trim_segment(segment));

@@ -71,6 +71,10 @@ impl Leases {
         }
     }
 
+    pub fn has_relays(&self) -> bool {
+        self.0.iter().any(|lease| lease.relay.is_some())
+    }
+
     /// Writes the relays as ordinary changes.
     pub fn encode_relays<'a>(&'a self, encoder: &mut Encoder<'a>, segment: u64) {
         for lease in &self.0 {

@@ -115,7 +115,7 @@ impl Ledger {
     /// The memory that entries without a rank take, and those with one.
     pub fn memory_bytes(&self) -> (usize, usize) {
         let add = |sum: (usize, usize), queue: &Queue| {
-            (sum.0 + queue.line_memory_bytes, sum.1 + queue.ranked_memory_bytes)
+            (sum.0 + queue.line_memory_bytes, sum.1 + queue.ranked.memory_bytes)
         };
         self.queues.values().fold((0, 0), add)
     }

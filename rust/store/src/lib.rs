@@ -22,6 +22,7 @@ mod ledger;
 mod manifest;
 mod provenance;
 mod queue;
+mod ranked;
 mod record;
 mod recovery;
 mod remains;

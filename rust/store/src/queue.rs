@@ -4,7 +4,7 @@
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::ops::{AddAssign, Range, SubAssign};
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Rank;
 use crate::block::{self, Block};
+use crate::ranked::Ranked;
 use crate::shelf::Shelf;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -131,6 +132,11 @@ impl SubAssign for Depth {
     }
 }
 
+/// Up to where the entries in memory are all that the range has, given the first block that may hold others.
+fn known_until<'a>(keys: &'a Range<Key>, block: Option<&'a Arc<Block>>) -> &'a Key {
+    block.map_or(&keys.end, |block| block.keys.start().max(&keys.start))
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Queue {
     pub next_sequence: u64,
@@ -144,11 +150,8 @@ pub(crate) struct Queue {
     pub unreadable: Vec<(Arc<Block>, String)>,
     /// The entries without a rank, which is most: a deque is several times quicker than a tree.
     line: VecDeque<Entry>,
-    ranked: BTreeSet<Entry>,
-    /// Ranked entries that nobody has looked for yet. Sorting many at once is several times quicker.
-    unsorted: Vec<Entry>,
     pub line_memory_bytes: usize,
-    pub ranked_memory_bytes: usize,
+    pub ranked: Ranked,
 }
 
 impl Queue {
@@ -167,9 +170,7 @@ impl Queue {
 
     fn insert_in_order(&mut self, entry: Entry) {
         if !entry.key.rank.is_empty() {
-            self.ranked_memory_bytes += entry.flowfile.memory_bytes();
-            self.unsorted.push(entry);
-            return;
+            return self.ranked.insert(entry);
         }
         self.line_memory_bytes += entry.flowfile.memory_bytes();
         let is_after = |other: &Entry| other.key.sequence < entry.key.sequence;
@@ -177,17 +178,6 @@ impl Queue {
             self.line.push_front(entry);
         } else {
             self.line.insert(self.line.partition_point(is_after), entry);
-        }
-    }
-
-    #[inline]
-    fn sort(&mut self) {
-        /// Merging two trees rebuilds both, so it pays only if they are of about the same size.
-        const MERGED_SHARE: usize = 8;
-        match self.unsorted.len() {
-            0 => {}
-            count if count * MERGED_SHARE < self.ranked.len() => self.ranked.extend(self.unsorted.drain(..)),
-            _ => self.ranked.append(&mut std::mem::take(&mut self.unsorted).into_iter().collect()),
         }
     }
 
@@ -228,9 +218,7 @@ impl Queue {
                         entries.iter().map(|entry| entry.flowfile.memory_bytes()).sum::<usize>();
                     self.line = entries.into();
                 }
-                false if !block.keys.start().rank.is_empty() => {
-                    entries.into_iter().for_each(|entry| self.insert(entry))
-                }
+                false if !block.keys.start().rank.is_empty() => self.ranked.insert_run(entries),
                 false => self.restore(entries.into_iter()),
             }
         }
@@ -269,9 +257,8 @@ impl Queue {
         mut accept: impl FnMut(&Entry) -> bool,
         taken: &mut Vec<Entry>,
     ) -> Option<Arc<Block>> {
-        self.sort();
         let block = self.blocks.first_within(keys).cloned();
-        let end = block.as_ref().map_or(&keys.end, |block| block.keys.start().max(&keys.start));
+        let end = known_until(keys, block.as_ref());
         if keys.start.rank.is_empty() {
             let end_sequence = if end.rank.is_empty() { end.sequence } else { u64::MAX };
             let is_wanted = |next: &&Entry| next.key.sequence < end_sequence && accept(next);
@@ -289,77 +276,61 @@ impl Queue {
             }
         }
         let (mut count, mut is_refused) = (0, false);
-        for next in self.ranked.range::<Key, _>(&keys.start..end) {
+        for next in self.ranked.within(&keys.start..end) {
             is_refused = taken.len() + count >= limit || !accept(next);
             if is_refused {
                 break;
             }
             count += 1;
-            self.ranked_memory_bytes -= next.flowfile.memory_bytes();
         }
         if count > 0 {
-            let from = Entry { flowfile: FlowFile::default(), key: keys.start.clone(), segment: 0 };
-            taken.reserve(count);
-            taken.extend(self.ranked.extract_if(from.., |_| true).take(count));
+            self.ranked.take(&keys.start, count, taken);
         }
         block.filter(|_| !is_refused && taken.len() < limit)
     }
 
     /// When the first entry of the pick may be taken, if there is one. One on disk is worth a try now.
     pub fn available_ms(&mut self, Pick(keys): &Pick) -> Option<u64> {
-        self.sort();
-        let in_line = self.line.front().filter(|_| keys.start.rank.is_empty());
-        let first = in_line.or_else(|| self.ranked.range::<Key, _>(&keys.start..&keys.end).next());
-        match (first, self.blocks.first_within(keys)) {
-            (Some(first), Some(block)) if first.key < *block.keys.start() => {
-                Some(first.flowfile.available_ms)
-            }
-            (_, Some(_)) => Some(0),
-            (first, None) => first.map(|first| first.flowfile.available_ms),
-        }
+        let block = self.blocks.first_within(keys);
+        let end = known_until(keys, block);
+        let in_line = self.line.front().filter(|first| keys.start.rank.is_empty() && first.key < *end);
+        let first = in_line.or_else(|| self.ranked.within(&keys.start..end).next());
+        first.map(|first| first.flowfile.available_ms).or(block.map(|_| 0))
     }
 
     /// Removes an entry that is in memory, and stops counting it.
     pub fn remove(&mut self, key: &Key) -> Option<()> {
-        let (entry, memory_bytes) = if key.rank.is_empty() {
+        let entry = if key.rank.is_empty() {
             let is_first = self.line.front()?.key.sequence == key.sequence;
             let index =
                 if is_first { 0 } else { self.line.binary_search_by(|entry| entry.key.cmp(key)).ok()? };
-            (self.line.remove(index)?, &mut self.line_memory_bytes)
+            self.line.remove(index).inspect(|entry| self.line_memory_bytes -= entry.flowfile.memory_bytes())
         } else {
-            self.sort();
-            (self.ranked.take(key)?, &mut self.ranked_memory_bytes)
-        };
-        *memory_bytes -= entry.flowfile.memory_bytes();
+            self.ranked.remove(key)
+        }?;
         self.depth -= Depth::of(&entry.flowfile);
         Some(())
     }
 
     /// Turns all that is in memory into blocks, which a checkpoint then writes.
     pub fn spill(&mut self) {
-        (self.line_memory_bytes, self.ranked_memory_bytes) = (0, 0);
-        let (line, mut ranked) = (std::mem::take(&mut self.line), std::mem::take(&mut self.unsorted));
-        ranked.extend(std::mem::take(&mut self.ranked));
-        ranked.sort_unstable();
+        self.line_memory_bytes = 0;
+        let (line, ranked) = (std::mem::take(&mut self.line), std::mem::take(&mut self.ranked).into_sorted());
         let blocks = block::cut(line.into_iter()).chain(block::cut(ranked.into_iter()));
         blocks.for_each(|block| self.blocks.insert(block));
     }
 
     /// The entries in memory, leased ones first.
     pub fn in_memory(&self) -> impl Iterator<Item = &Entry> {
-        self.leases
-            .values()
-            .flat_map(|lease| lease.iter())
-            .chain(&self.line)
-            .chain(&self.ranked)
-            .chain(&self.unsorted)
+        self.leases.values().flat_map(|lease| lease.iter()).chain(&self.line).chain(self.ranked.iter())
     }
 
     /// A copy to read from, leased entries included. Only its first `limit` entries are sure to be there.
     pub fn snapshot(&mut self, limit: usize) -> Self {
-        self.sort();
+        let Pick(all) = Pick::all();
         let mut copy = Self { blocks: self.blocks.clone(), ..Self::default() };
-        self.line.iter().chain(&self.ranked).take(limit).for_each(|entry| copy.insert(entry.clone()));
+        let in_order = self.line.iter().chain(self.ranked.within(&all.start..&all.end));
+        in_order.take(limit).for_each(|entry| copy.insert(entry.clone()));
         self.leases.values().for_each(|lease| copy.restore(lease.iter().take(limit).cloned()));
         copy
     }

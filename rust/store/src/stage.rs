@@ -1,6 +1,6 @@
 //! Large transactions write their changes ahead as blocks, which one small record then adopts.
 
-use headrace_model::Name;
+use headrace_model::{Content, Name};
 use rustc_hash::FxHashMap;
 
 use crate::block::{BLOCK_ENTRIES, BLOCK_MEMORY_BYTES, Block};
@@ -8,7 +8,9 @@ use crate::change_codec::{Earlier, Encoder, Version};
 use crate::leases::Leases;
 use crate::queue::Key;
 use crate::record::Staged;
-use crate::{Change, Result, Writes};
+use crate::{Change, Result};
+
+type StoreBlock<'a> = dyn Fn(&[u8]) -> Result<Content> + 'a;
 
 #[derive(Default)]
 pub(crate) struct Stage {
@@ -32,7 +34,7 @@ impl Stage {
         &mut self,
         changes: &mut [Change],
         leases: &Leases,
-        writes: &Writes,
+        store: &StoreBlock<'_>,
         staged: &mut Vec<Staged>,
     ) -> Result<()> {
         let order = |a: &Change, b: &Change| match (&a.destination, &b.destination) {
@@ -60,14 +62,14 @@ impl Stage {
                 };
                 let count = run.iter().take(BLOCK_ENTRIES).take_while(fits).count();
                 let (block, rest) = run.split_at_mut(count);
-                staged.push(self.write_block(block, leases, writes)?);
+                staged.push(self.write_block(block, leases, store)?);
                 run = rest;
             }
         }
         Ok(())
     }
 
-    fn write_block(&mut self, changes: &[Change], leases: &Leases, writes: &Writes) -> Result<Staged> {
+    fn write_block(&mut self, changes: &[Change], leases: &Leases, store: &StoreBlock<'_>) -> Result<Staged> {
         self.scratch.clear();
         let mut encoder = Encoder::new(&mut self.scratch);
         for change in changes {
@@ -83,7 +85,7 @@ impl Stage {
         let mentions = encoder.mentions.sorted();
         let keys = key_of(&changes[0])..=key_of(&changes[changes.len() - 1]);
         let flowfiles = changes.iter().map(|change| &change.flowfile);
-        let block = Block::written(keys, flowfiles, writes.write_block(&self.scratch)?);
+        let block = Block::written(keys, flowfiles, store(&self.scratch)?);
         Ok(Staged { queue: queue_of(&changes[0]), block, mentions })
     }
 }

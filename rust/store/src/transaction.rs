@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use headrace_model::{FlowFile, Name, Patch};
+use headrace_model::{Content, FlowFile, Name, Patch};
 
 use crate::block::BLOCK_ENTRIES;
+use crate::change::LAST;
 use crate::change_codec::{Encoder, Version};
 use crate::housekeeping::Urgency;
 use crate::journal::frame::Payload;
@@ -20,6 +21,10 @@ use crate::{
 const UNSTAGED_SHARE: usize = 6;
 /// Ranked runs overlap, and a reader holds a block of each, so they are made as long as can be afforded.
 const UNSTAGED_RANKED_SHARE: usize = 2;
+/// A smaller one is staged as it commits if it takes this share, and its queue holds the last.
+const BATCH_SHARE: usize = 256;
+const RANKED_BATCH_SHARE: usize = 4;
+const BACKLOG_SHARE: usize = 3;
 
 /// Dropping it rolls it back: what it took returns to the head of its queue.
 pub struct Transaction {
@@ -217,11 +222,36 @@ impl Transaction {
 
     /// Moves the changes so far from memory to disk. They still count only if the transaction commits.
     pub fn stage(&mut self) -> Result<()> {
+        self.stage_by(Writes::write_block)
+    }
+
+    fn stage_by(&mut self, write: fn(&Writes, &[u8]) -> Result<Content>) -> Result<()> {
         self.store.check_open()?;
-        self.stage.write(&mut self.changes, &self.leases, &self.writes, &mut self.record.staged)?;
+        let store = |block: &[u8]| write(&self.writes, block);
+        self.stage.write(&mut self.changes, &self.leases, &store, &mut self.record.staged)?;
         self.changes.clear();
         (self.memory_bytes, self.new_bytes, self.has_ranks) = (0, 0, false);
         Ok(())
+    }
+
+    /// Whether its changes are a large batch for a queue so deep that they would be spilled before their turn.
+    /// Staging them then writes them once in place of twice, and while they are in the processor's cache.
+    fn joins_backlog(&self) -> bool {
+        let memory_bytes = self.store.options.memory_bytes;
+        let share = if self.has_ranks { RANKED_BATCH_SHARE } else { BATCH_SHARE };
+        let Some(first) = self.changes.first().and_then(|change| change.destination.as_ref()) else {
+            return false;
+        };
+        let joins = |change: &Change| {
+            change.destination.as_ref().is_some_and(|to| (to.queue, to.sequence) == (first.queue, LAST))
+        };
+        self.memory_bytes * share >= memory_bytes
+            && self.store.depth(first.queue).count as usize * (self.memory_bytes / self.changes.len())
+                >= memory_bytes / BACKLOG_SHARE
+            && self.changes.iter().all(joins)
+            && !self.leases.has_relays()
+            // Only the journal knows how to make room.
+            && self.store.check_space().is_ok()
     }
 
     /// Sets an entry of a component's state, or removes it for `None`.
@@ -240,14 +270,19 @@ impl Transaction {
     }
 
     pub fn is_empty(&self) -> bool {
-        let relays = self.leases.0.iter().any(|lease| lease.relay.is_some());
-        !relays && self.changes.is_empty() && self.record.edits.is_empty() && self.record.staged.is_empty()
+        !self.leases.has_relays()
+            && self.changes.is_empty()
+            && self.record.edits.is_empty()
+            && self.record.staged.is_empty()
     }
 
     /// Gives the transaction its place in the journal and makes it visible. It is not yet durable.
     pub fn commit(mut self) -> Result<Position> {
         let store = self.store.clone();
         store.journal.keep_pace()?;
+        if self.joins_backlog() {
+            self.stage_by(Writes::write_shared_block)?;
+        }
         let unsynced = self.writes.leave_to_journal()?;
         self.released_bytes += self.unused_bytes();
         // A transient file can be read again after a crash. What a listener has heard cannot.

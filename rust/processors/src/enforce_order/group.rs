@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use headrace_engine::Session;
+use headrace_engine::{Item, Session};
 
 use super::key::Place;
 
@@ -63,6 +63,8 @@ pub struct Group {
     have_leaders_changed: bool,
     /// Its time in the agenda.
     pub booked_ms: Option<u64>,
+    /// What the present trigger has taken for it and not yet served.
+    pub arrivals: Vec<(Place, Item)>,
 }
 
 impl Group {

@@ -1,9 +1,10 @@
 //! The state in parsed form, with an agenda of when each group next needs attention.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use headrace_engine::Session;
 
 use super::group::{Group, Timeouts};
@@ -39,7 +40,7 @@ impl Agenda {
 
 impl Groups {
     pub fn load(session: &mut Session, timeouts: Timeouts) -> Self {
-        let (mut by_name, mut agenda) = (HashMap::<GroupName, Group>::new(), Agenda::default());
+        let (mut by_name, mut agenda) = (HashMap::<GroupName, Group>::default(), Agenda::default());
         for (key, text) in session.state_entries() {
             if let Some((name, field)) = key.rsplit_once('.') {
                 by_name.entry(name.into()).or_default().restore(field, text);

@@ -1,5 +1,6 @@
 //! One trigger: sorts what has arrived, merges it with what is parked, and lets go of what has timed out.
 
+use foldhash::HashSet;
 use headrace_engine::{Error, Item, Result, Session, Subject};
 
 use super::exits::{self, Exits};
@@ -15,12 +16,8 @@ const STRIDE: usize = 4000;
 /// that fills. So input that is already queued is read first, though for no longer than the time below.
 const MANY_PARKED: u64 = 50_000;
 const LONGEST_DEFERRAL_MS: u64 = 2000;
-
-struct Arrival {
-    group: GroupName,
-    place: Place,
-    item: Item,
-}
+/// Meanwhile a trigger takes this much memory's worth, which the store writes as one sorted run.
+const DEFERRING_BATCH_BYTES: usize = 20 << 20;
 
 pub struct Round<'a> {
     settings: &'a EnforceOrder,
@@ -33,13 +30,25 @@ pub struct Round<'a> {
     parks: bool,
     /// No input is read while a group is releasing, and then nothing may time out: what it lacks may be queued.
     reads_input: bool,
+    /// The groups that have arrivals.
+    arrived: Vec<GroupName>,
 }
 
 impl<'a> Round<'a> {
     pub fn new(settings: &'a EnforceOrder, timeouts: Timeouts, session: &'a mut Session) -> Self {
         let (now_ms, room) = (session.running_ms(), session.room().min(STRIDE));
         let parks = session.stays_here(WAIT);
-        Self { settings, timeouts, now_ms, session, exits: Exits::new(), room, parks, reads_input: true }
+        Self {
+            settings,
+            timeouts,
+            now_ms,
+            session,
+            exits: Exits::new(),
+            room,
+            parks,
+            reads_input: true,
+            arrived: Vec::new(),
+        }
     }
 
     pub fn run(mut self, groups: &mut Groups) -> Result<()> {
@@ -52,52 +61,58 @@ impl<'a> Round<'a> {
             && self.session.has_more_input();
         (self.reads_input, self.room) = (is_caught_up || defers, if defers { 0 } else { self.room });
         // If the state was cleared, what is still parked starts afresh.
-        let mut items =
-            if groups.by_name.is_empty() { self.session.unpark(None, usize::MAX)? } else { Vec::new() };
-        if self.reads_input {
-            items.append(&mut self.session.get(self.settings.batch_count.get())?);
+        if groups.by_name.is_empty() {
+            let parked = self.session.unpark(None, usize::MAX)?;
+            self.admit_all(parked, groups)?;
         }
-        let mut arrivals = Vec::with_capacity(items.len());
+        let mut wanted_bytes = if defers { DEFERRING_BATCH_BYTES } else { self.reads_input.into() };
+        while wanted_bytes > 0
+            && let items = self.session.get(self.settings.batch_count.get())?
+            && !items.is_empty()
+        {
+            wanted_bytes = wanted_bytes.saturating_sub(items.iter().map(|item| item.memory_bytes()).sum());
+            self.admit_all(items, groups)?;
+        }
+
+        // In the order in which the store keeps what they park.
+        let mut arrived = std::mem::take(&mut self.arrived);
+        arrived.sort_by_cached_key(|name| key::bounds(name).0);
+        arrived.iter().try_for_each(|name| self.serve(name, groups))?;
+        if defers { Ok(()) } else { self.serve_due(groups, &arrived.into_iter().collect()) }
+    }
+
+    fn admit_all(&mut self, items: Vec<Item>, groups: &mut Groups) -> Result<()> {
         for item in items {
             match self.admit(&item, groups) {
-                Ok((group, place)) => arrivals.push(Arrival { group, place, item }),
+                Ok((group, place)) => group.arrivals.push((place, item)),
                 Err(error) => exits::fail(item, &error, self.session)?,
             }
         }
-        arrivals.sort_by_cached_key(|arrival| (arrival.group.clone(), arrival.place.order));
-
-        let mut served: Vec<GroupName> = Vec::new();
-        let mut arrivals = arrivals.into_iter();
-        while let Some(name) = arrivals.as_slice().first().map(|arrival| arrival.group.clone()) {
-            let count = arrivals.as_slice().iter().take_while(|arrival| arrival.group == name).count();
-            self.serve(&name, groups, arrivals.by_ref().take(count))?;
-            served.push(name);
-        }
-
-        if defers { Ok(()) } else { self.serve_due(groups, &served) }
+        Ok(())
     }
 
     /// What this session parked cannot be taken back by it, so the groups that it has `served` are left out.
-    fn serve_due(&mut self, groups: &mut Groups, served: &[GroupName]) -> Result<()> {
+    fn serve_due(&mut self, groups: &mut Groups, served: &HashSet<GroupName>) -> Result<()> {
         let due = groups.agenda.due(if self.reads_input { self.now_ms } else { 0 }).take(STRIDE);
-        for name in due.filter(|name| served.binary_search(name).is_err()).cloned().collect::<Vec<_>>() {
+        for name in due.filter(|name| !served.contains(*name)).cloned().collect::<Vec<_>>() {
             if self.room == 0 && !self.reads_input {
                 break;
             } else if self.has_expired(&groups.by_name[&name]) {
                 groups.forget(&name, self.session);
             } else if self.room > 0 {
-                self.serve(&name, groups, std::iter::empty())?;
+                self.serve(&name, groups)?;
             }
         }
         Ok(())
     }
 
     fn has_expired(&self, group: &Group) -> bool {
-        group.expiry_ms(self.timeouts).is_some_and(|expiry_ms| expiry_ms <= self.now_ms)
+        group.arrivals.is_empty()
+            && group.expiry_ms(self.timeouts).is_some_and(|expiry_ms| expiry_ms <= self.now_ms)
     }
 
     /// Checks a FlowFile, and makes its group if it is the first. A FlowFile that fails changes no group.
-    fn admit(&mut self, item: &Item, groups: &mut Groups) -> Result<(GroupName, Place)> {
+    fn admit<'g>(&mut self, item: &Item, groups: &'g mut Groups) -> Result<(&'g mut Group, Place)> {
         let (EnforceOrder { order_attribute, group_identifier, initial_order, .. }, subject) =
             (self.settings, Subject(item));
         let name = group_identifier.evaluate(&subject)?;
@@ -116,23 +131,20 @@ impl<'a> Round<'a> {
 
         let known = groups.by_name.get_key_value(&*name).filter(|pair| !self.has_expired(pair.1));
         let maximum = self.maximum(item, order, known.and_then(|pair| pair.1.standing.maximum))?;
-        let name = match known {
-            Some((name, group)) if since_ms.is_none() && maximum == group.standing.maximum => {
-                return Ok((name.clone(), place));
-            }
-            Some((name, _)) => name.clone(),
+        match known {
+            Some((name, group)) => self.arrived.extend(group.arrivals.is_empty().then(|| name.clone())),
             None => {
                 let group = Group::new(*initial_order.evaluate("Initial Order", item)?, maximum);
-                let name = GroupName::from(name);
+                let name = GroupName::from(&*name);
                 groups.forget(&name, self.session);
                 groups.by_name.insert(name.clone(), group);
-                name
+                self.arrived.push(name);
             }
-        };
-        let standing = &mut groups.by_name.entry(name.clone()).or_default().standing;
-        (standing.maximum, standing.away) =
-            (maximum, standing.away.saturating_sub(since_ms.is_some().into()));
-        Ok((name, place))
+        }
+        let group = groups.by_name.get_mut(&*name).expect("it was found or made");
+        group.standing.maximum = maximum;
+        group.standing.away = group.standing.away.saturating_sub(since_ms.is_some().into());
+        Ok((group, place))
     }
 
     /// Checks the number against Maximum Order. Returns the maximum if the group must remember it.
@@ -149,26 +161,20 @@ impl<'a> Round<'a> {
         Ok(is_varying.then_some(maximum))
     }
 
-    /// Moves a group on as far as it can go. `arrivals` ascend.
-    fn serve(
-        &mut self,
-        name: &GroupName,
-        groups: &mut Groups,
-        arrivals: impl Iterator<Item = Arrival>,
-    ) -> Result<()> {
+    /// Moves a group on as far as it can go.
+    fn serve(&mut self, name: &GroupName, groups: &mut Groups) -> Result<()> {
         let Some(group) = groups.by_name.get_mut(name) else { return Ok(()) };
-        let mut arrivals = arrivals.peekable();
+        group.arrivals.sort_by_cached_key(|arrival| arrival.0.order);
+        let mut arrivals = std::mem::take(&mut group.arrivals).into_iter().peekable();
         loop {
-            let next = arrivals.peek().map(|arrival| arrival.place.order);
+            let next = arrivals.peek().map(|arrival| arrival.0.order);
             if group.standing.is_releasing {
                 self.release(name, group, next)?;
             }
             if group.standing.is_releasing {
                 break;
             }
-            if let Some(Arrival { item, place, .. }) =
-                arrivals.next_if(|next| may_leave(group, next.place.order))
-            {
+            if let Some((place, item)) = arrivals.next_if(|next| may_leave(group, next.0.order)) {
                 group.standing.is_releasing = group.has_parked();
                 self.send(item, place, group)?;
             } else if let Some(overdue) = group.standing.overdue {
@@ -183,7 +189,7 @@ impl<'a> Round<'a> {
                 break;
             }
         }
-        for Arrival { item, place, .. } in arrivals {
+        for (place, item) in arrivals {
             self.keep_waiting(name, item, place, group)?;
         }
         group.standing.active_ms = self.timeouts.inactive_ms.map(|_| match group.standing.active_ms {

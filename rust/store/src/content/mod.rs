@@ -66,7 +66,8 @@ pub struct Contents {
     /// How much finished content is kept for replay.
     replay_bytes: u64,
     pins: Mutex<Vec<Weak<u64>>>,
-    shared: Mutex<Option<Arc<GrowingFile>>>,
+    /// By what they hold.
+    shared: Mutex<[Option<Arc<GrowingFile>>; 2]>,
     readers: Mutex<FxHashMap<u64, Arc<dyn File>>>,
     /// The process that may make and remove files, until the store closes.
     owner: RwLock<Option<u32>>,
@@ -145,12 +146,12 @@ impl Contents {
         Ok(Arc::new(GrowingFile { id, file, end, is_linked_durably, is_transient }))
     }
 
-    /// The file that takes content too large to inline and too small for a file of its own.
-    fn shared_file(&self) -> Result<Arc<GrowingFile>> {
-        let mut shared = self.shared.lock();
+    /// The file that takes what is too small for a file of its own.
+    fn shared_file(&self, holds: Holds) -> Result<Arc<GrowingFile>> {
+        let shared = &mut self.shared.lock()[holds as usize];
         match &*shared {
             Some(file) if file.end.load(Relaxed) < SHARED_FILE_BYTES => Ok(file.clone()),
-            _ => Ok(shared.insert(self.create(Holds::Content)?).clone()),
+            _ => Ok(shared.insert(self.create(holds)?).clone()),
         }
     }
 
@@ -258,15 +259,15 @@ impl Contents {
         content.pieces().first().map_or(Ok(()), |piece| self.remove(piece.file))
     }
 
-    /// Has later content start a new shared file, since one that is growing cannot be swept.
-    pub(crate) fn retire_shared_file(&self) {
-        self.shared.lock().take();
+    /// Has later writes start new shared files, since one that is growing cannot be swept.
+    pub(crate) fn retire_shared_files(&self) {
+        *self.shared.lock() = Default::default();
     }
 
     /// Lets go of every open file. Content can still be read afterwards.
     pub(crate) fn close(&self) {
         self.owner.write().take();
-        self.retire_shared_file();
+        self.retire_shared_files();
         self.readers.lock().clear();
     }
 }

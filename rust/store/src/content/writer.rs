@@ -168,6 +168,20 @@ impl Writes {
         Ok(Content::Stored(pieces.into()))
     }
 
+    /// For a transaction with too few blocks to be worth a file.
+    pub(crate) fn write_shared_block(&self, bytes: &[u8]) -> Result<Content> {
+        let mut pieces = Vec::new();
+        self.append_shared(Holds::Blocks, bytes, &mut pieces)?;
+        Ok(Content::Stored(pieces.into()))
+    }
+
+    fn append_shared(&self, holds: Holds, bytes: &[u8], pieces: &mut Vec<Piece>) -> Result<()> {
+        let file = self.contents.shared_file(holds)?;
+        // It may be this file that cannot grow, and not the disk.
+        self.append(&file, bytes, pieces).inspect_err(|_| self.contents.retire_shared_files())?;
+        self.will_sync(&file)
+    }
+
     fn append(&self, file: &GrowingFile, bytes: &[u8], pieces: &mut Vec<Piece>) -> Result<()> {
         self.uncommitted_bytes.fetch_add(bytes.len() as u64, Relaxed);
         file.append(bytes, pieces)
@@ -254,11 +268,7 @@ impl ContentWriter {
             if let Some(file) = &self.own_file {
                 self.writes.append(file, bytes, &mut self.pieces)?;
             } else {
-                let file = self.writes.contents.shared_file()?;
-                let appended = self.writes.append(&file, bytes, &mut self.pieces);
-                // It may be this file that cannot grow, and not the disk.
-                appended.inspect_err(|_| self.writes.contents.retire_shared_file())?;
-                self.writes.will_sync(&file)?;
+                self.writes.append_shared(Holds::Content, bytes, &mut self.pieces)?;
             }
         }
         self.buffer.clear();
