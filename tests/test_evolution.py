@@ -225,6 +225,24 @@ def test_a_spilled_queue_is_split_in_order_past_the_limit_of_its_destination(sta
         assert len(engine.provenance(type="DROP")) == count // 3
 
 
+def test_moved_flowfiles_are_all_in_their_full_destination_before_anything_starts(state):
+    class Fresh(hr.Processor):
+        def on_start(self):
+            steps.append("start")
+
+        def on_trigger(self, session):
+            session.transfer(session.create(attributes={"n": "-1"}))
+
+    steps, flow = [], lanes()
+    flow.add("fresh", Fresh(), schedule="1 hour")
+    flow.connect("fresh", "out", id="busy", max_count=10)
+    fill(state, a=range(3000), busy=range(3000, 3010))
+    rule = relocate("a", "busy", filter=lambda _: not steps.append("move"))
+    with hr.Engine(state, evolving(flow, rule), start=True) as engine:
+        assert steps == ["move"] * 3000 + ["start"]
+        assert queued(engine, "busy") == [*range(3000, 3010), *range(3000)]
+
+
 def mark(flowfile):
     return {**flowfile.attributes, "marks": flowfile.attributes.get("marks", "") + "!"}
 

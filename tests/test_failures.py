@@ -104,6 +104,26 @@ def test_sink_waits_out_an_outage_and_sends_a_permanent_rejection_to_failure():
     assert (rejected.text(), rejected.attributes["error.message"]) == ("1", "no such customer")
 
 
+def test_what_a_destination_rejected_is_retried_then_set_aside_and_can_be_sent_again():
+    refused, offers, delivered = {"1"}, [], []
+
+    def deliver(batch):
+        for flowfile in batch:
+            offers.append(flowfile.text())
+            if flowfile.text() in refused:
+                batch.reject(flowfile, "no such customer")
+            else:
+                delivered.append(flowfile.text())
+
+    with hr.Engine(None, into(hr.Sink(deliver), retry=hr.Retry(2, backoff="5 ms"))) as engine:
+        engine.send_many("in", numbers(3))
+        assert counts(engine.run_until_idle(PATIENCE)) == {"step.failure": 1}
+        assert (delivered, offers.count("1")) == (["0", "2"], 3)
+        refused.clear()
+        engine.queue("step.failure").requeue(to="in-step")
+        assert (counts(engine.run_until_idle(PATIENCE)), delivered) == ({}, ["0", "2", "1"])
+
+
 def test_retried_flowfile_waits_in_place_and_fails_once_its_tries_are_used():
     tries = []
 

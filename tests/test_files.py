@@ -76,6 +76,23 @@ def test_half_written_file_is_not_taken_until_it_stops_changing(folder):
         wait_until(lambda: files_in(folder) == {})
 
 
+def test_file_that_grows_after_it_was_seen_to_be_settled_is_neither_clipped_nor_deleted(folder):
+    settled_file(folder / "a", "first", 1000)
+    settled_file(folder / "b", "x" * 1_000_000, 2000)
+    source = GetFile(folder, minimum_file_age="1 hour", keep_source_file=False, batch_size=1)
+    with hr.Engine(None, out_of(source, queue={"max_count": 1}), start=True) as engine:
+        # Both are listed, and the second waits for room.
+        wait_until(lambda: not (folder / "a").exists())
+        with (folder / "b").open("a") as file:
+            file.write("y" * 1_000_000)
+        looks = engine.status().processors["source"].triggers
+        assert collect(engine, 1) == ["first"]
+        wait_until(lambda: engine.status().processors["source"].triggers > looks + 2)
+        assert (counts(engine.status()), os.listdir(folder)) == ({}, ["b"])
+        os.utime(folder / "b", (2000, 2000))
+        assert collect(engine, 1) == ["x" * 1_000_000 + "y" * 1_000_000]
+
+
 def test_hidden_temporary_and_filtered_names_are_skipped(state, folder):
     for name in ["a.log", "b.txt", ".c.log", "d.log.tmp", "e.log.part", "~$f.log", ".git/g.log", "sub/h.log"]:
         settled_file(folder / name, name)
@@ -89,6 +106,15 @@ def test_consumed_file_is_deleted_and_its_name_can_be_used_again(state, folder):
         settled_file(folder / "a", "same")
         assert read(state, folder, keep_source_file=False) == ["same"]
         assert files_in(folder) == {}
+
+
+def test_file_that_was_stored_but_not_deleted_is_deleted_unread_unless_it_has_changed(state, folder):
+    for name in ("changed", "same"):
+        settled_file(folder / name, name)
+    # This leaves what a crash between the commit and the deletion does.
+    assert read(state, folder) == ["changed", "same"]
+    settled_file(folder / "changed", "CHANGED")
+    assert (read(state, folder, keep_source_file=False), files_in(folder)) == (["CHANGED"], {})
 
 
 def test_missing_directory_is_named(state, folder):

@@ -1,5 +1,6 @@
 """ListenHTTP, and HandleHttpRequest with HandleHttpResponse."""
 
+import contextlib
 import gzip
 import json
 import os
@@ -10,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import headrace as hr
 import pytest
-from harness import disk_use, drained, killed_after, wait_until
+from harness import disk_use, drained, killed_after, peak_megabytes, wait_until
 from harness import run as in_child
 from headrace.processors import HandleHttpRequest, HandleHttpResponse, ListenHTTP
 from headrace.services import StandardHttpContextMap
@@ -73,6 +74,29 @@ def test_a_full_queue_is_answered_with_503_and_nothing_is_stored():
             b"%d" % at for at, one in enumerate(responses) if one.status == 200
         )
         assert run.request(b"room again").status == 200
+
+
+def flood_a_full_queue(state):
+    head = b"POST /contentListener HTTP/1.1\r\nContent-Length: 900000000\r\n\r\n"
+    with listening(ListenHTTP(0), state=state, max_count=1) as run:
+        assert run.request(b"fills it").status == 200
+        before = disk_use(state)
+        with run.connect() as connection:
+            connection.sendall(head)
+            assert connection.recv(12) == b"HTTP/1.1 503"
+        # The server may hang up on a sender that goes on regardless.
+        with run.connect() as connection, contextlib.suppress(ConnectionError):
+            connection.sendall(head)
+            for _ in range(300):
+                connection.sendall(bytes(1 << 20))
+        assert peak_megabytes() < 100, peak_megabytes()
+        assert disk_use(state) < before + 500_000
+        assert drained(run.engine) == [b"fills it"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_full_queue_refuses_a_huge_body_without_waiting_for_it_or_holding_it(state):
+    in_child(flood_a_full_queue, state)
 
 
 def test_a_body_that_is_too_large_broken_or_cut_off_leaves_nothing_behind(state):

@@ -160,6 +160,24 @@ def test_a_second_ordering_step_starts_its_own_clock_and_clears_the_first_ones_r
         assert not {"EnforceOrder.detail", "EnforceOrder.waitingSince"} & set(one.attributes)
 
 
+def test_a_flowfile_that_waited_an_hour_at_one_step_waits_its_full_time_at_the_next():
+    flow = hr.Flow()
+    flow.input("in")
+    flow.add("first", EnforceOrder("seq", wait_timeout="1 hour"))
+    flow.add("second", EnforceOrder("seq", wait_timeout="10 min"))
+    flow.output("out")
+    for source, destination in [("first", "second"), ("second", "out")]:
+        flow.connect(source, destination, ["success", "overtook"])
+    flow.connect("in", "first")
+    with _EngineOnTestTime(None, flow) as engine:
+        engine.send_many("in", numbered([1]))
+        for minutes, parked in [(0, [1, 0]), (60, [0, 1]), (9, [0, 1]), (1, [0, 0])]:
+            engine._core.advance_clock(timedelta(minutes=minutes))
+            processors = engine.run_until_idle(timers=False).processors
+            assert [processors[name].parked for name in ("first", "second")] == parked
+        assert results(engine.drain("out")) == [(1, "overtook")]
+
+
 def test_idle_groups_expire_but_never_while_flowfiles_wait_or_arrive():
     processor = EnforceOrder("seq", group_identifier="${g}", inactive_timeout="1 min", wait_timeout="1 hour")
     with Runner(processor) as runner:
@@ -179,6 +197,17 @@ def test_running_until_idle_waits_neither_for_expiry_nor_for_a_gap_that_has_fill
             engine.send_many("in", numbered([number]))
             status = engine.run_until_idle(timers=number != 1, timeout=20)
     assert status.queues["order-out"].count == 3
+
+
+def test_running_until_idle_does_not_end_while_flowfiles_wait_behind_a_gap():
+    with hr.Engine(None, ordered_flow(wait_timeout="1 hour")) as engine:
+        engine.send_many("in", numbered([0, 2]))
+        engine.run_until_idle(timers=False)
+        with pytest.raises(TimeoutError, match='"order" is'):
+            engine.run_until_idle(0.2)
+        engine.update(ordered_flow(wait_timeout="1 sec"))
+        engine.run_until_idle(timeout=60)
+        assert results(engine.drain("out")) == [(0, "success"), (2, "overtook")]
 
 
 def test_clearing_the_state_starts_again_without_stranding_what_is_parked():

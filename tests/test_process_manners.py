@@ -1,9 +1,11 @@
 """Living in someone else's process: exit, forks, Ctrl-C, the interpreter lock, notebooks and logs."""
 
+import contextlib
 import functools
 import gc
 import itertools
 import logging
+import multiprocessing
 import os
 import shutil
 import signal
@@ -11,7 +13,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import headrace as hr
@@ -26,7 +28,7 @@ from harness import (
     run,
     wait_until,
 )
-from headrace.processors import RouteLines
+from headrace.processors import ListenHTTP, LogMessage, RouteLines
 
 
 @functools.cache
@@ -156,6 +158,32 @@ def test_a_forked_child_cannot_use_harm_or_keep_its_parents_store(state):
     run(fork, state)
 
 
+def fork_a_pool(state):
+    global use
+
+    def use(_):
+        try:
+            engine.send("in", b"from a child")
+        except hr.UsageError as error:
+            return str(error)
+
+    engine = hr.Engine(state, line(), start=True)
+    with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
+        assert all("fork" in refusal for refusal in pool.map(use, range(4)))
+    engine.send("in", b"from the parent")
+    print("the pool has ended")
+    time.sleep(DEADLINE)
+
+
+def test_a_pool_of_forks_is_told_why_it_cannot_send_and_its_end_leaves_the_store_locked(state):
+    with killed_after(fork_a_pool, state) as parent:
+        assert parent.stdout.readline() == "the pool has ended\n"
+        with pytest.raises(hr.StoreLockedError, match=f"process {parent.pid} on "):
+            hr.Engine(state, line())
+    with hr.Engine(state, line()) as engine:
+        assert drained(engine) == [b"from the parent"]
+
+
 def interrupt_each_wait(state):
     def interrupted(call):
         timer = threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT))
@@ -201,6 +229,56 @@ def test_ctrl_c_ends_every_wait_and_leaves_the_engine_usable(state):
     run(interrupt_each_wait, state)
 
 
+def interrupt_a_start(state):
+    class Slow(hr.Processor):
+        def on_start(self):
+            if not release.is_set():
+                os.kill(os.getpid(), signal.SIGINT)
+                release.wait()
+
+        def on_trigger(self, session):
+            session.transfer(session.get())
+
+    release = threading.Event()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with hr.Engine(state, line(Slow())) as engine:
+        engine.send("in", b"first")
+        with raising(KeyboardInterrupt):
+            engine.start()
+        release.set()
+        engine.run_until_idle()
+        assert drained(engine) == [b"first"] and engine.status().healthy
+
+
+def test_ctrl_c_ends_the_wait_for_a_processor_to_start(state):
+    run(interrupt_a_start, state)
+
+
+def compare_signal_handlers(state):
+    def handled():
+        lines = Path("/proc/self/status").read_text().splitlines()
+        # The C library keeps signals above these for its own threads.
+        return [int(one.split()[1], 16) % (1 << 31) for one in lines if one.startswith(("SigIgn", "SigCgt"))]
+
+    heard = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: heard.append(number))
+    before, flow = handled(), line(hr.Transform(lambda one: None))
+    flow.add("listen", ListenHTTP(0))
+    with hr.Engine(state, flow, start=True) as engine:
+        engine.serve()
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGTERM)
+        engine.send("in", b"x")
+        engine.run_until_idle()
+        assert (handled(), heard, drained(engine)) == (before, [signal.SIGINT, signal.SIGTERM], [b"x"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_hosts_signal_handlers_stay_in_charge(state):
+    run(compare_signal_handlers, state)
+
+
 def test_an_engine_runs_off_the_main_thread(state):
     def work():
         with hr.Engine(state, line(hr.Transform(lambda one: one.read().upper()))) as engine:
@@ -225,6 +303,38 @@ def test_a_callback_can_ask_for_the_status_and_is_refused_a_wait_for_itself(stat
         engine.send("in", b"x")
         engine.run_until_idle(DEADLINE)
         assert drained(engine) == [b"running"]
+
+
+def stop_and_close_while_busy(state):
+    class Curious(logging.Handler):
+        def emit(self, record):
+            with contextlib.suppress(hr.EngineClosedError):
+                engine.status()
+
+    def step(flowfile):
+        entered.set()
+        logging.getLogger("headrace").debug("in a callback")
+        sum(range(20_000))
+
+    entered, flow = threading.Event(), line(hr.Transform(step), outputs=())
+    flow.add("log", LogMessage(log_message="in the engine"))
+    flow.connect("step", "log")
+    flow.connect("log", "step")
+    engine = hr.Engine(state, flow)
+    logging.basicConfig(level=logging.DEBUG, handlers=[Curious()])
+    engine.send_many("in", [b"x"] * 20)
+    for end in [engine.stop] * 5 + [engine.close]:
+        entered.clear()
+        engine.start()
+        entered.wait()
+        end(timeout=None)
+    logging.root.handlers.clear()
+    with hr.Engine(state, flow) as engine:
+        assert sum(queue.count for queue in engine.status().queues.values()) == 20
+
+
+def test_stop_and_close_return_while_callbacks_and_log_handlers_need_the_interpreter(state):
+    run(stop_and_close_while_busy, state)
 
 
 def collect_a_busy_engine(state):

@@ -147,6 +147,30 @@ def test_full_loop_keeps_moving(via):
     assert sorted(texts(run(flow, numbers(200))), key=int) == numbers(200)
 
 
+@pytest.mark.parametrize("loop", [["step-step"], ["step-back", "back-step"]], ids=["itself", "two steps"])
+def test_loop_that_is_full_all_round_moves_before_it_takes_new_input(loop):
+    flow = through(Lap())
+    if "step-back" in loop:
+        flow.add("back", UpdateAttribute({}))
+    for id in loop:
+        source, destination = id.split("-")
+        flow.connect(source, destination, "again" if source == "step" else "success", max_count=2)
+    with hr.Engine(None, flow) as engine:
+        for id in loop:
+            engine.send_many("in", ["old"] * 10)
+            engine.queue("in-step").requeue(to=id)
+        engine.send_many("in", [("new", {"age": "new"})] * 100)
+        assert all(engine.status().queues[id].full for id in loop)
+        assert counts(engine.run_until_idle(PATIENCE)) == {"step-out": 10 * len(loop) + 100}
+        inside = set()
+        for event in engine.provenance(component="step", type="ATTRIBUTES_MODIFIED"):
+            if event.attributes["laps"] == "1" and event.attributes.get("age") == "new":
+                assert len(inside) <= 2 * len(loop)
+            inside.add(event.uuid)
+            if event.attributes["laps"] == "5":
+                inside.remove(event.uuid)
+
+
 def test_full_loop_holds_back_new_input():
     flow = through(Lap())
     flow.add("back", UpdateAttribute({}))

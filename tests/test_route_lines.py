@@ -2,10 +2,12 @@
 
 import json
 import re
+import resource
 
 import headrace as hr
 import pytest
-from flows import counts, files_in, into, run, settled_file, texts
+from flows import PATIENCE, counts, files_in, into, run, settled_file, texts
+from harness import run as in_child
 from headrace.processors import GetFile, PutFile, RouteLines
 
 SAMPLE = """\
@@ -248,6 +250,27 @@ def test_function_that_fails_on_one_line_loses_no_other(fault, cause):
     assert outputs["incompatible", None].text() == "10\n"
     assert outputs["incompatible", None].attributes["error.message"].startswith("line 10")
     assert cause in outputs["incompatible", None].attributes["error.message"]
+
+
+def route_without_a_file_handle(state):
+    def inflate(line):
+        if line == "large":
+            resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+        return line, line * (1_000_000 if line == "large" else 1)
+
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with hr.Engine(state, into(RouteLines(inflate))) as engine:
+        engine.send("in", "small\nlarge\nlast")
+        status = engine.run_until_idle(PATIENCE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        assert counts(status) == {"step.failure": 1}
+        [failed] = engine.drain("step.failure")
+        assert failed.text() == "small\nlarge\nlast"
+        assert "Too many open files" in failed.attributes["error.message"]
+
+
+def test_input_whose_outputs_cannot_be_written_fails_whole_and_none_of_them_leaves(state):
+    in_child(route_without_a_file_handle, state)
 
 
 def test_original_goes_on_if_it_is_connected():

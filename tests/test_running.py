@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import headrace as hr
 import pytest
 from flows import PATIENCE, collect, counts, into, numbers, out_of, pipe, run, texts, through, wait_until
+from harness import stored
 from headrace.processors import GenerateFlowFile, UpdateAttribute
 
 
@@ -34,6 +35,16 @@ def test_nothing_runs_until_asked_and_a_run_stops_what_it_started():
         assert (step.state, step.flowfiles_in, step.flowfiles_out, step.bytes_out) == ("stopped", 2, 2, 3)
         assert status.healthy
         assert counts(status) == {"step-out": 2}
+
+
+def test_run_returns_only_once_a_spilled_backlog_is_delivered_and_counts_it(state):
+    flow = through(UpdateAttribute({}))
+    with hr.Engine(state, flow) as engine:
+        engine.send_many("in", numbers(50_000))
+    assert stored(state, "*.blocks")
+    with hr.Engine(state, flow) as engine:
+        status = engine.run_until_idle(PATIENCE)
+    assert (counts(status), status.processors["step"].flowfiles_out) == ({"step-out": 50_000}, 50_000)
 
 
 def test_run_leaves_running_what_was_running():

@@ -84,6 +84,21 @@ def test_a_password_that_is_set_and_changed_appears_nowhere(tmp_path, state, cap
     assert "hunter2" not in repr(shown) + caplog.text + on_disk(tmp_path)
 
 
+def test_a_notebook_shows_no_secret_in_a_drawing_or_a_table(state):
+    display = pytest.importorskip("IPython.core.formatters").DisplayFormatter().format
+    flow = login(SECOND, URL)
+    with hr.Engine(state, login(FIRST, URL)) as engine:
+        plan = engine.update(flow)
+        sent = engine.send("in", "")
+        engine.send("in", "fails")
+        status = engine.run_until_idle()
+        drawn = [flow, engine, plan, engine.lineage(sent)]
+        tables = [status, engine.history(), engine.provenance(), engine.queue("login.error").peek()]
+        outputs = [display(one)[0] for one in drawn + tables]
+    assert all(output.keys() - {"text/plain"} for output in outputs)
+    assert "********" in repr(outputs) and "hunter2" not in repr(outputs)
+
+
 def test_without_a_key_the_stored_flow_says_what_it_needs_and_is_stable(state):
     hr.Engine(state, login(FIRST, URL)).close()
     assert hr.plan_evolution(state, login(FIRST, URL)).difference.changed_processors == []
