@@ -1,5 +1,6 @@
 """Providers that live in memory and can be made to fail, and a flow to keep in them."""
 
+import gzip
 import json
 
 import harness
@@ -15,6 +16,10 @@ def tagging(value="1", step="tag", **options):
     flow.connect("in", step)
     flow.connect(step, "out")
     return flow
+
+
+def stored_flow(state):
+    return json.loads(gzip.decompress((state / "flow.json.gz").read_bytes()))
 
 
 def tag_of(dataflow):

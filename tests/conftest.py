@@ -13,6 +13,13 @@ def state(tmp_path):
 
 
 @pytest.fixture
+def folder(tmp_path):
+    """An empty directory for input files."""
+    (tmp_path / "files").mkdir()
+    return tmp_path / "files"
+
+
+@pytest.fixture
 def shared():
     """The reference material that may lie beside the checkout."""
     if not SHARED.is_dir():

@@ -2,7 +2,6 @@
 
 import os
 
-import harness
 import headrace as hr
 
 #: Long enough for a busy machine. A passing test never waits for it.
@@ -67,10 +66,6 @@ def numbers(count):
 def counts(status):
     """The queues that hold something."""
     return {id: queue.count for id, queue in status.queues.items() if queue.count}
-
-
-def wait_until(condition):
-    harness.wait_until(condition, PATIENCE)
 
 
 def collect(engine, count, source="out"):

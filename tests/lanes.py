@@ -1,7 +1,5 @@
 """Flows whose connections can each be filled directly, for the tests of evolution."""
 
-import time
-
 import headrace as hr
 
 
@@ -60,13 +58,6 @@ def number(flowfile):
 
 def queued(engine, id):
     return [number(flowfile) for flowfile in engine.queue(id).peek(10**9)]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.01)
 
 
 class Count(hr.Processor):

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import headrace as hr
 import pytest
 import ray
-from backends import wait_until
 from clusters import by_key, crossing, in_order, numbered, ordering
+from harness import wait_until
 from headrace.cluster import Cluster
 from headrace.cluster._ray import private_surroundings
 from headrace.processors import ListenHTTP, ListenSyslog

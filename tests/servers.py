@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from backends import wait_until
+from harness import wait_until
 
 
 def program(name, *other_places):

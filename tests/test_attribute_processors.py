@@ -6,6 +6,7 @@ import time
 
 import headrace as hr
 import pytest
+from flows import into, texts
 from headrace.processors import (
     AttributesToJSON,
     ControlRate,
@@ -18,19 +19,6 @@ from headrace.processors import (
     UpdateAttribute,
 )
 from headrace.testing import Runner
-
-
-def flow_of(processor, **settings):
-    flow = hr.Flow()
-    flow.input("in")
-    flow.add("step", processor, **settings)
-    flow.connect("in", "step")
-    return flow
-
-
-def texts(flowfiles):
-    return [flowfile.text() for flowfile in flowfiles]
-
 
 DIVIDED = "${literal(6):divide(${n})}"
 
@@ -46,7 +34,7 @@ DIVIDED = "${literal(6):divide(${n})}"
     ],
 )
 def test_an_expression_that_fails_holds_that_flowfile_alone(processor, queue):
-    with hr.Engine(None, flow_of(processor)) as engine:
+    with hr.Engine(None, into(processor)) as engine:
         engine.send_many("in", [(n, {"n": n}) for n in "102"])
         engine.run_until_idle(timers=False)
         assert texts(engine.queue(queue).peek()) == ["1", "2"]
@@ -55,7 +43,7 @@ def test_an_expression_that_fails_holds_that_flowfile_alone(processor, queue):
 
 
 def test_a_failing_expression_keeps_order_if_the_step_is_to_block():
-    with hr.Engine(None, flow_of(UpdateAttribute({"share": DIVIDED}), on_error="block")) as engine:
+    with hr.Engine(None, into(UpdateAttribute({"share": DIVIDED}), on_error="block")) as engine:
         engine.send_many("in", [(n, {"n": n}) for n in "01"])
         assert engine.run_until_idle(timers=False).queues["in-step"].count == 2
 
@@ -64,7 +52,7 @@ def test_a_running_sum_survives_a_restart(state):
     total = {"sum": "${getStateValue('sum'):plus(${n})}"}
     processor = UpdateAttribute(total, store_state="Store state locally", stateful_variables_initial_value=0)
     for n in "12":
-        with hr.Engine(state, flow_of(processor)) as engine:
+        with hr.Engine(state, into(processor)) as engine:
             engine.send("in", b"", {"n": n})
             engine.run_until_idle()
             sums = [ff.attributes["sum"] for ff in engine.queue("step.success").peek()]
@@ -113,7 +101,7 @@ def test_only_the_chosen_attributes_are_logged(caplog):
 
 
 def test_a_retry_loop_ends_after_its_limit_with_a_penalty_each_time():
-    flow = flow_of(RetryFlowFile(2), penalty="50 ms")
+    flow = into(RetryFlowFile(2), penalty="50 ms")
     flow.connect("step", "step", "retry")
     with hr.Engine(None, flow) as engine:
         engine.send("in", b"")

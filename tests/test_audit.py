@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 
 import headrace as hr
 import pytest
-from backends import MemoryAudit, tagging, wait_until
+from backends import MemoryAudit, tagging
+from harness import wait_until
 from headrace.testing import check_audit_service
+from lanes import Count
 
 
 def told(actions):
@@ -51,13 +53,6 @@ def test_a_changed_flow_is_recorded_with_its_values_before_and_after(state):
         ]
         values = engine.previous_values("tag")["tag"]
         assert [(one.value, one.user) for one in values] == [("2", "bo"), ("1", "ana")]
-
-
-class Count(hr.Processor):
-    def on_trigger(self, session):
-        for flowfile in session.get(10):
-            session.state["seen"] = "yes"
-            session.transfer(flowfile, "success")
 
 
 def counting(name):

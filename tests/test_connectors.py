@@ -3,8 +3,9 @@ from datetime import timedelta
 
 import headrace as hr
 import pytest
+from harness import wait_until
 from headrace.processors import UpdateAttribute
-from lanes import Count, Pair, eventually, evolving, hold, lanes, numbered, queued, relocate, through
+from lanes import Count, Pair, evolving, hold, lanes, numbered, queued, relocate, through
 
 
 class Tagging(hr.Connector):
@@ -61,7 +62,7 @@ def test_each_connector_starts_and_stops_alone(state):
         assert states(engine) == {"orders/count": "running", "logs/count": "stopped"}
         for name in engine.connectors:
             engine.send_many(f"{name}/in", numbered([1]))
-        eventually(lambda: queued(engine, "orders/out") == [1])
+        wait_until(lambda: queued(engine, "orders/out") == [1])
         assert queued(engine, "logs/before") == [1]
         engine.start()
         engine.connector("orders").stop()
@@ -78,7 +79,7 @@ def test_draining_stops_the_sources_and_delivers_the_rest_of_one_connector(state
     with hr.Engine(state, connectors={"busy": flow, "other": counting}) as engine:
         engine.send("other/in", "")
         engine.start("busy/ticks")
-        eventually(lambda: len(engine.queue("busy/ticks-sink")))
+        wait_until(lambda: len(engine.queue("busy/ticks-sink")))
         status = engine.connector("busy").drain()
         assert (status.queues["busy/ticks-sink"].count, status.queues["other/before"].count) == (0, 1)
         assert delivered and delivered == list(range(status.processors["busy/ticks"].flowfiles_out))

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import headrace as hr
 import pytest
-from backends import wait_until
+from harness import wait_until
 from headrace.processors import GenerateFlowFile, RouteLines, SplitText, UpdateAttribute
 
 SVG = "{http://www.w3.org/2000/svg}"

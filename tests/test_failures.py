@@ -5,7 +5,8 @@ import time
 
 import headrace as hr
 import pytest
-from flows import PATIENCE, collect, counts, into, numbers, texts, through, wait_until
+from flows import PATIENCE, collect, counts, into, numbers, texts, through
+from harness import wait_until
 from headrace.processors import UpdateAttribute
 
 

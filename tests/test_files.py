@@ -6,14 +6,9 @@ import time
 
 import headrace as hr
 import pytest
-from flows import PATIENCE, collect, counts, files_in, into, out_of, run, settled_file, texts, wait_until
+from flows import PATIENCE, collect, counts, files_in, into, out_of, run, settled_file, texts
+from harness import wait_until
 from headrace.processors import GetFile, PutFile
-
-
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "files").mkdir()
-    return tmp_path / "files"
 
 
 def read(state, folder, **settings):

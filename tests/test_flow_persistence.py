@@ -7,18 +7,15 @@ import time
 
 import headrace as hr
 import pytest
-from backends import MemoryAudit, MemoryFlows, tag_of, tagging, wait_until
+from backends import MemoryAudit, MemoryFlows, stored_flow, tag_of, tagging
+from harness import wait_until
 from headrace.testing import check_flow_provider
 
 ARCHIVE = "nifi.flow.configuration.archive."
 
 
-def stored(state):
-    return json.loads(gzip.decompress((state / "flow.json.gz").read_bytes()))
-
-
 def edit_stored(state, value):
-    flow = stored(state)
+    flow = stored_flow(state)
     flow["rootGroup"]["processors"][0]["properties"]["tag"] = value
     (state / "flow.json.gz").write_bytes(gzip.compress(json.dumps(flow).encode()))
 
@@ -130,7 +127,7 @@ def test_a_damaged_flow_file_is_named_and_left_alone_and_the_data_is_kept(state,
     file.unlink()
     with hr.Engine(state) as engine:
         assert len(engine.queue("in-tag")) == 1
-    assert tag_of(stored(state)) == "1"
+    assert tag_of(stored_flow(state)) == "1"
 
 
 def test_a_flow_file_that_is_damaged_while_the_engine_runs_is_not_overwritten(state):
@@ -166,10 +163,10 @@ hr.Engine(sys.argv[1], tagging("2"), flow_persistence=Dies(), user="ana")
 """
     path = os.pathsep.join([os.path.dirname(__file__), *sys.path])
     assert subprocess.run([sys.executable, "-c", program, state], env={"PYTHONPATH": path}).returncode == 9
-    assert tag_of(stored(state)) == "1"
+    assert tag_of(stored_flow(state)) == "1"
 
     with hr.Engine(state) as engine:
-        assert tag_given_by(engine) == tag_of(stored(state)) == "2"
+        assert tag_given_by(engine) == tag_of(stored_flow(state)) == "2"
         assert [action.user for action in engine.history(operation="Configure")] == ["ana"]
 
 
@@ -185,7 +182,7 @@ def test_a_flow_passed_in_code_wins_and_the_outside_edit_is_archived(state):
     hr.Engine(state, tagging("1")).close()
     edit_stored(state, "edited")
     with hr.Engine(state, tagging("1")) as engine:
-        assert tag_of(stored(state)) == "1"
+        assert tag_of(stored_flow(state)) == "1"
         edit_stored(state, "edited while running")
         engine.update(tagging("2"))
         assert archived_tags(engine) == ["2", "edited while running", "1", "edited", "1"]

@@ -32,12 +32,6 @@ def fetched(state, flow):
         return sorted(drained(engine))
 
 
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "in").mkdir()
-    return tmp_path / "in"
-
-
 def test_a_listing_has_nifis_attributes(folder):
     put(folder / "sub" / "é b.txt", "abc")
     (folder / "sub" / "é b.txt").chmod(0o640)

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import headrace as hr
 import pytest
-from lanes import drop, eventually, evolving, lanes, number, numbered, queued, relocate, through
+from harness import wait_until
+from lanes import drop, evolving, lanes, number, numbered, queued, relocate, through
 
 LIFE = []
 
@@ -37,7 +38,7 @@ def steps(**labels):
 
 def assert_runs(engine):
     engine.send("in", "", {"n": "-1"})
-    eventually(lambda: -1 in queued(engine, "out"))
+    wait_until(lambda: -1 in queued(engine, "out"))
     engine.drain("out")
 
 
@@ -74,7 +75,7 @@ def test_updates_under_load_lose_repeat_and_reorder_nothing(state):
         try:
             for names in ["yx", "xy"] * 8:
                 passed = len(engine.queue("out"))
-                eventually(lambda passed=passed: len(engine.queue("out")) > passed)
+                wait_until(lambda passed=passed: len(engine.queue("out")) > passed)
                 engine.update(version(*names))
         finally:
             is_done.set()
@@ -144,7 +145,7 @@ def test_a_callback_that_would_wait_for_its_own_update_raises(state):
 def test_a_refused_update_restarts_nothing(state):
     with hr.Engine(state, steps(a="a"), start=True) as engine:
         engine.send_many("in", numbered([1]))
-        eventually(lambda: len(engine.queue("a-out")))
+        wait_until(lambda: len(engine.queue("a-out")))
         LIFE.clear()
         for new in [steps(x="x"), evolving(steps(x="x"), drop("a-out", filter=lambda _: 1 / 0))]:
             with pytest.raises(hr.EvolutionError):
@@ -163,7 +164,7 @@ def test_a_processor_that_cannot_start_fails_the_update_with_the_old_flow_runnin
         hr.Engine(state, steps(a="a"), start=True) as engine,
     ):
         engine.send_many("in", numbered([1]))
-        eventually(lambda: len(engine.queue("a-out")))
+        wait_until(lambda: len(engine.queue("a-out")))
         with pytest.raises(hr.StartError, match="in use"):
             engine.update(evolving(through("listen", Listen(label="")), relocate("a-out", "after")))
         assert queued(engine, "a-out") == [1]
@@ -204,7 +205,7 @@ def test_correcting_a_failing_destination_takes_effect_at_once_with_the_backlog_
         engine.send_many("in", numbered(range(20)))
         tried.wait(60)
         engine.update(sending_to("right"))
-        eventually(lambda: len(delivered) == 20)
+        wait_until(lambda: len(delivered) == 20)
         assert delivered == list(range(20))
 
 
@@ -219,7 +220,7 @@ def test_what_a_source_hands_over_as_it_stops_is_moved_with_the_rest(state):
     flow.add("source", hr.Source(generate))
     flow.connect("source", "out", max_count=1)
     with hr.Engine(state, flow, start=True) as engine:
-        eventually(lambda: len(engine.queue("out")))
+        wait_until(lambda: len(engine.queue("out")))
         is_full.set()
         is_fetched.wait(60)
         engine.update(evolving(lanes("x"), relocate("source-out", "x")))

@@ -59,6 +59,14 @@ def test_wrong_type_is_named_and_queues_nothing(engine, arguments, cause):
     assert len(engine.queue("out")) == 0
 
 
+def test_a_send_takes_10_000_attributes_and_no_more(engine):
+    attributes = dict.fromkeys(numbers(10_000), "")
+    engine.send("in", "most", attributes)
+    with pytest.raises(ValueError, match="limit of 10000"):
+        engine.send_many("in", ["fine", ("too many", attributes | {"more": ""})])
+    assert texts(engine.drain("out")) == ["most"]
+
+
 def test_unknown_name_lists_the_known_ones(engine):
     with pytest.raises(KeyError, match=r'no input port "out".*in'):
         engine.send("out", "x")

@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import headrace as hr
 import pytest
-from lanes import drop, eventually, evolving, lanes, number, numbered, queued, relocate, through
+from harness import wait_until
+from lanes import drop, evolving, lanes, number, numbered, queued, relocate, through
 
 
 class Split(hr.Processor):
@@ -141,7 +142,7 @@ def test_replay_queues_the_flowfile_as_it_was_before_the_event_also_after_a_rest
         assert waiting == [(copy, "abc" * 10_000, False) for copy in copies]
         engine.replay(dropped)
         engine.start()
-        eventually(lambda: len(engine.queue("out")) == 3)
+        wait_until(lambda: len(engine.queue("out")) == 3)
         assert {one.text() for one in engine.drain("out")} == {"ABC" * 10_000}
         (replay,) = engine.provenance(type="REPLAY", uuid=copies[0])
         assert (replay.parents, replay.children) == ([uuid], [copies[0]])
@@ -185,7 +186,7 @@ def test_old_events_age_out_and_later_ones_still_show_whole_attributes(state):
     time.sleep(0.3)
     with hr.Engine(state, upper(), retention="200 ms") as engine:
         assert engine.provenance() == []
-        eventually(lambda: not any(state.rglob("*.journal")))
+        wait_until(lambda: not any(state.rglob("*.journal")))
     with hr.Engine(state, upper()) as engine:
         engine.run_until_idle()
         (event,) = engine.lineage(uuid).events
@@ -202,7 +203,7 @@ def test_disk_use_levels_off_at_the_retention_size_and_live_flowfiles_stay_whole
         for start in range(0, 2000, 50):
             engine.send_many("a", [(os.urandom(1000), {"n": str(n)}) for n in range(start, start + 50)])
             engine.queue("a").purge()
-        eventually(lambda: engine.lineage(kept).events == [] and not first.content_available)
+        wait_until(lambda: engine.lineage(kept).events == [] and not first.content_available)
         with pytest.raises(hr.ContentUnavailableError):
             engine.replay(first)
     assert disk_bytes(state) < 1_000_000

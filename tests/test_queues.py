@@ -4,7 +4,8 @@ import time
 
 import headrace as hr
 import pytest
-from flows import PATIENCE, collect, counts, into, numbers, out_of, pipe, run, texts, through, wait_until
+from flows import PATIENCE, collect, counts, into, numbers, out_of, pipe, run, texts, through
+from harness import wait_until
 from headrace.processors import GenerateFlowFile, UpdateAttribute
 
 #: Attributes that make 50,000 FlowFiles too much for a queue to keep in memory.

@@ -4,7 +4,8 @@ from functools import partial
 
 import headrace as hr
 import pytest
-from backends import tag_of, tagging, wait_until
+from backends import tag_of, tagging
+from harness import wait_until
 from headrace.postgres import PostgresAuditService, PostgresFlowProvider
 from headrace.s3 import S3FlowProvider
 from headrace.testing import check_audit_service, check_flow_provider

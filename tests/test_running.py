@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import headrace as hr
 import pytest
-from flows import PATIENCE, collect, counts, into, numbers, out_of, pipe, run, texts, through, wait_until
-from harness import stored
+from flows import PATIENCE, collect, counts, into, numbers, out_of, pipe, run, texts, through
+from harness import stored, wait_until
 from headrace.processors import GenerateFlowFile, UpdateAttribute
 
 

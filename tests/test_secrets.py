@@ -1,10 +1,10 @@
 import gzip
-import json
 import logging
 import traceback
 
 import headrace as hr
 import pytest
+from backends import stored_flow
 from headrace.processors import InvokeHTTP, UpdateAttribute
 
 KEY = {"nifi.sensitive.props.key": "only-for-comparisons"}
@@ -49,10 +49,6 @@ def on_disk(folder):
     return b"".join(gzip.decompress(one) if one[:2] == b"\x1f\x8b" else one for one in contents).decode(
         "latin-1"
     )
-
-
-def stored(state):
-    return json.loads(gzip.decompress((state / "flow.json.gz").read_bytes()))
 
 
 @pytest.mark.parametrize("properties", [None, KEY])
@@ -111,7 +107,7 @@ def test_without_a_key_the_stored_flow_says_what_it_needs_and_is_stable(state):
 def test_with_a_key_the_stored_flow_runs(state, algorithm):
     properties = KEY | {"nifi.sensitive.props.algorithm": algorithm}
     hr.Engine(state, login(hr.Secret("a#{b}c"), URL), properties=properties).close()
-    assert stored(state)["rootGroup"]["processors"][0]["properties"]["password"].startswith("enc{")
+    assert stored_flow(state)["rootGroup"]["processors"][0]["properties"]["password"].startswith("enc{")
     assert started_with(state, properties=properties) == ("a#{b}c", URL)
 
 
@@ -242,7 +238,7 @@ def test_what_only_looks_like_a_secret_is_stored_as_it_is(state, value):
     flow.add("tag", UpdateAttribute({"token": value}))
     flow.connect("in", "tag")
     hr.Engine(state, flow).close()
-    assert stored(state)["rootGroup"]["processors"][0]["properties"] == {"token": value}
+    assert stored_flow(state)["rootGroup"]["processors"][0]["properties"] == {"token": value}
 
 
 def test_an_engines_own_properties_may_be_secrets(state, monkeypatch):

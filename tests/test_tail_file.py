@@ -6,6 +6,7 @@ import shutil
 
 import headrace as hr
 import pytest
+from flows import out_of
 from harness import crash, die, drained, wait_until
 from headrace.processors import TailFile
 
@@ -17,11 +18,7 @@ def log(tmp_path):
 
 
 def tailing(*arguments, **settings):
-    flow = hr.Flow()
-    flow.add("tail", TailFile(*arguments, **settings))
-    flow.output("out")
-    flow.connect("tail", "out")
-    return flow
+    return out_of(TailFile(*arguments, **settings))
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import headrace as hr
 import pytest
+from flows import into
 from headrace.processors import (
     EvaluateJsonPath,
     ExtractText,
@@ -17,24 +18,16 @@ PIECE = 256 * 1024  # content is read this much at a time
 VARYING = {"uuid", "filename", "path", "error.message", "fragment.identifier", "segment.original.filename"}
 
 
-def flow_of(processor):
-    flow = hr.Flow()
-    flow.input("in")
-    flow.add("it", processor)
-    flow.connect("in", "it")
-    return flow
-
-
 def run_each(processor, contents, attributes=None):
     """For each input, the FlowFiles that it gave, by relationship."""
     results = [{} for _ in contents]
-    with hr.Engine(None, flow_of(processor)) as engine:
+    with hr.Engine(None, into(processor)) as engine:
         engine.send_many(
             "in", [(one, {**(attributes or {}), "filename": str(n)}) for n, one in enumerate(contents)]
         )
         for queue in engine.run_until_idle().queues:
-            for flowfile in engine.drain(queue) if queue.startswith("it.") else []:
-                results[int(flowfile.attributes["filename"])].setdefault(queue[3:], []).append(flowfile)
+            for flowfile in engine.drain(queue) if queue.startswith("step.") else []:
+                results[int(flowfile.attributes["filename"])].setdefault(queue[5:], []).append(flowfile)
     return results
 
 
@@ -166,7 +159,7 @@ ROWS = [b'{"%d":"%s"}' % (n, b"x" * 9_000) for n in range(400)]
     ids=["lines", "lines with a header", "JSON"],
 )
 def test_large_splits_share_their_parents_bytes_and_survive_a_restart(state, processor, content, expected):
-    with hr.Engine(state, flow_of(processor)) as engine:
+    with hr.Engine(state, into(processor)) as engine:
         engine.send("in", content)
         (held,) = (name for name, queue in engine.run_until_idle().queues.items() if queue.count)
         assert [file.stat().st_size for file in state.rglob("*.content")] == [len(content)]
