@@ -106,6 +106,40 @@ def test_a_nifi_file_is_validated_and_read_without_importing_what_it_names():
     assert not Path("imported").exists()
 
 
+class Multiply(hr.Processor):
+    def __init__(self, factor):
+        super().__init__()
+
+
+def test_validate_reports_stored_code_that_cannot_be_loaded():
+    class Local(hr.Processor):
+        pass
+
+    flow = line(hr.Transform(lambda ff: None))
+    others = {
+        "lines": RouteLines(lambda line: (line, line)),
+        "local": Local(),
+        "arguments": Multiply(2),
+        "text": hr.Transform("lambda ff: {'small': str(ff.size<9)}"),
+    }
+    for name, processor in others.items():
+        flow.add(name, processor)
+        flow.connect("in", name)
+    assert flow.report().ok
+    hr.Engine("state", flow).close()
+    flow.save("flow.json")
+    for stored in ("state", "flow.json"):
+        problems = headrace_json("validate", stored, code=1)["problems"]
+        assert [one["component"] for one in problems] == ["arguments", "lines", "local", "step"]
+        assert all("Give the engine" in one["reason"] for one in problems)
+
+
+def test_validate_reports_a_function_of_the_script_that_stored_the_flow():
+    Path("script.py").write_text(COPY + "hr.Engine('state', flow).close()")
+    subprocess.run([COMMAND[0], "script.py"], check=True)
+    assert "__main__:shout cannot be imported" in headrace("validate", "state", code=1).stdout
+
+
 def test_validate_lists_every_mistake():
     source = "from headrace import *\nflow = Flow()\nflow.add('a', processors.UpdateAttribute({'a': '${x:y()}'}))\n"
     Path("bad.py").write_text(source + "flow.connect('a', 'nowhere')")

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import shutil
 import signal
 import subprocess
 
@@ -66,11 +67,34 @@ def test_an_input_that_gets_a_namesake_is_not_written_twice(here):
     assert tree(here / "out") == {"red/mon_e": b"0\n", "blue/tue_e": b"0\n"}
 
 
-def test_overwrite_says_what_it_deletes():
+def test_overwrite_deletes_only_its_own_output_and_says_so(here):
+    write("a", rows("red", "blue", "edited"))
+    route("a")
+    shutil.copytree("out/blue", "out/copy")
+    write("out/edited/a", "9\n")
+    write("out/notes/a", "mine")
     write("a", rows("red"))
-    write("out/backup/a", "mine")
-    assert "deleted with --overwrite" in route("a", code=1).stderr
-    assert "Deleted out/backup/a" in route("a", "--overwrite").stderr
+    said = route("a", "--overwrite").stderr
+    kept = {"copy/a": b"1\n", "edited/a": b"9\n", "notes/a": b"mine"}
+    assert tree(here / "out") == kept | {"red/a": b"0\n"}
+    assert "Deleted out/blue/a" in said and all(f"Kept out/{path}" in said for path in kept)
+    assert "out/copy/a and 2 other files could be taken for output" in route("a", code=1).stderr
+
+
+def test_overwrite_keeps_the_output_of_an_input_with_another_name(here):
+    write("mon_e", rows("blue"))
+    write("mon/e", rows("red"))
+    route("mon_e")
+    route("mon/e", "--overwrite")
+    assert tree(here / "out") == {"blue/mon_e": b"0\n", "red/e": b"0\n"}
+
+
+def test_keys_and_names_need_no_utf8_locale(here):
+    write("größe", '{"clé": "日本"}\n')
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for _ in range(2):
+        headrace("route", "größe", "--key", "$['clé']", "--out", "triés", env=ascii_only)
+        assert tree(here / "triés") == {"日本/größe": '{"clé": "日本"}\n'.encode()}
 
 
 def test_a_linked_folder_is_read_once(here):

@@ -303,13 +303,16 @@ class Component(Configurable):
 
     @classmethod
     def _restore(cls, definition: Json) -> Self:
-        if definition.get("needsArguments"):
-            raise ValueError(
-                f"{cls.__name__} was made with arguments that are not stored. Give the engine its flow"
-            )
+        require_stored_arguments(definition)
         properties = {name: text for name, text in definition["properties"].items() if text is not None}
         cls.__new__(cls).migrate_properties(properties)
         return cls(**properties)
+
+
+def require_stored_arguments(definition: Json) -> None:
+    if definition.get("needsArguments"):
+        name = re.split("[:.]", definition["type"])[-1]
+        raise ValueError(f"{name} was made with arguments that are not stored. Give the engine its flow")
 
 
 class Service(Component):

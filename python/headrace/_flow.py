@@ -88,6 +88,10 @@ class Entry:
     def identifier(self, name: str) -> str:
         return str(self.settings.get("identifier", name))
 
+    @property
+    def is_disabled(self) -> bool:
+        return self.kind == "processors" and self.settings.get("scheduledState") == "DISABLED"
+
     def relationships(self) -> list[str]:
         member = self.member
         return [*member._relationships(), *member._routes()] if isinstance(member, Processor | Native) else []

@@ -5,8 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from headrace._component import require_stored_arguments
 from headrace._definition import restore
 from headrace._flow import Entry, Flow, Unavailable
+from headrace._functions import Function, resolve
 from headrace._listen_ports import ListenPorts
 from headrace._native import Native
 from headrace._placeholder import Placeholder, StandIn
@@ -55,7 +57,7 @@ def findings(flow: Flow) -> Iterator[Problem]:
             Problem(prefix[:-1], f"{one.setting}: {one.reason}", one.blocks) for one in group._findings
         )
         for name, entry in group._entries.items():
-            runs = entry.kind != "processors" or entry.settings.get("scheduledState") != "DISABLED"
+            runs = not entry.is_disabled
             for one in entry.findings:
                 yield Problem(prefix + name, f"{one.setting}: {one.reason}", one.blocks and runs)
             if isinstance(entry.member, Placeholder) and not entry.member._names_code:
@@ -65,7 +67,7 @@ def findings(flow: Flow) -> Iterator[Problem]:
 
 def report(flow: Flow, validate: Callable[[Flow], object], listen_host: str) -> Report:
     """Imports and runs nothing that a file names."""
-    problems = Report(findings(flow))
+    problems = Report([*findings(flow), *_lost_code(flow)])
     texts: list[str] = []
     try:
         validate(without_placeholders(flow, may_import=False))
@@ -76,6 +78,28 @@ def report(flow: Flow, validate: Callable[[Flow], object], listen_host: str) -> 
         problems.append(Problem(named[1], named[2]) if named else Problem("", text))
     problems.sort(key=lambda problem: (not problem.blocks, problem.component))
     return problems
+
+
+def _lost_code(flow: Flow) -> Iterator[Problem]:
+    """What a stored flow names, and no import could bring back."""
+    for path, entry in flow._walk():
+        try:
+            _check_code(entry.member)
+        except ValueError as error:
+            yield Problem(path, str(error), not entry.is_disabled)
+
+
+def _check_code(member: object) -> None:
+    text: object = None
+    if isinstance(member, Native) and member._function:
+        text = member._function.given
+    elif isinstance(member, Placeholder) and member._names_code:
+        text = member.properties.get("function") if member.type.startswith("headrace:") else member.type
+    # Resolving either kind of name imports nothing.
+    if isinstance(text, str) and not Function(text)._is_source and re.search(r"^__main__:|<", text):
+        resolve(text)
+    if isinstance(member, Placeholder):
+        require_stored_arguments(member._definition)
 
 
 def _port_clashes(flow: Flow, listen_host: str) -> list[str]:

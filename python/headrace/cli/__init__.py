@@ -20,6 +20,9 @@ COMMANDS = ("run", "route", "validate", "ports", "status", "plan", "history", "p
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if argv is None and arguments.needs_utf8 and sys.getfilesystemencoding() != "utf-8":
+        # Python chooses the encoding of arguments and file names only as it starts.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -63,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
             description=module.__doc__,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
+        command.set_defaults(execute=module.execute, needs_utf8=False)
         module.configure(command)
         command.add_argument("--traceback", action="store_true", help="show an error's traceback")
-        command.set_defaults(execute=module.execute)
     return parser

@@ -56,19 +56,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--overwrite", action="store_true", help="replace earlier output of files with these names"
     )
     add_format(parser)
+    # Keys become the names of folders, in UTF-8 whatever the locale.
+    parser.set_defaults(needs_utf8=True)
 
 
 def execute(arguments: argparse.Namespace) -> int:
     router, out = _router(arguments), Path(arguments.out)
     inputs = find_inputs(arguments.files, out)
-    names = {name for one in inputs for name in one.possible_names}
     with Destination(out) as destination:
         # What a function prints must not get mixed into JSON.
         with redirect_stdout(sys.stderr):
             outputs = route(inputs, router, destination.work)
-        folders = destination.publish(outputs, names, arguments.overwrite)
+        folders = destination.publish(outputs, inputs, arguments.overwrite)
     for path in destination.removed:
         print(printable(f"Deleted {path}"), file=sys.stderr)
+    for path in destination.spared:
+        print(printable(f"Kept {path}, which is not known to be earlier output"), file=sys.stderr)
     _summarise(arguments, len(inputs), outputs, folders)
     return OK
 

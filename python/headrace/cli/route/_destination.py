@@ -10,6 +10,8 @@ from typing import Self
 
 from headrace._table import counted
 from headrace.cli._files import sync
+from headrace.cli.route._inputs import Input
+from headrace.cli.route._marks import Place, mark, source_of
 from headrace.cli.route._names import BAD_ROWS, folder_name, told_apart
 from headrace.cli.route._routing import Output
 from headrace.errors import UsageError
@@ -22,7 +24,9 @@ class Destination:
 
     def __init__(self, path: Path) -> None:
         self._path, self.work = path, path / _WORK
+        #: Of the files that have an input's name and no successor: earlier output, and all others.
         self.removed: list[str] = []
+        self.spared: list[str] = []
 
     def __enter__(self) -> Self:
         if self._path.exists() and not self._path.is_dir():
@@ -46,8 +50,8 @@ class Destination:
             for folder in self._new if error_type else ():
                 folder.rmdir()
 
-    def publish(self, outputs: list[Output], names: set[str], may_overwrite: bool) -> dict[str, str]:
-        """Makes `outputs` all that the folders hold under `names`. Returns each key's folder."""
+    def publish(self, outputs: list[Output], inputs: list[Input], may_overwrite: bool) -> dict[str, str]:
+        """Puts `outputs` in the place of the earlier output of `inputs`. Returns each key's folder."""
         entries = {entry.name: entry.is_dir() for entry in os.scandir(self._path) if entry.name != _WORK}
         folders = {key: folder_name(key) for key in {one.key for one in outputs} if key is not None}
         if self.work.with_name(_WORK.upper()).exists():
@@ -58,18 +62,23 @@ class Destination:
             if entries.get(folder) is False:
                 raise UsageError(f"{self._at(folder)} is in the way of a folder. Nothing was written")
 
+        names = {name for one in inputs for name in one.possible_names}
         earlier = self._holding(names, [name for name in entries if entries[name] and name[0] != "."])
+        stale = self._output_of(inputs, earlier - placed.keys())
+        others = earlier - placed.keys() - stale
         if not may_overwrite:
-            self._refuse_changes(earlier, placed)
+            self._refuse_changes(earlier - others, others, placed)
+        for place, output in placed.items():
+            mark(output.path, place, output.input.identity)
         for folder in needed.keys() - entries.keys():
             os.rename(needed[folder], self._at(folder))
         added = {place for place in placed if place[0] in entries and (may_overwrite or place not in earlier)}
         for place in added:
             os.replace(placed[place].path, self._at(*place))
-        stale = earlier - placed.keys()
         for place in stale:
             os.remove(self._at(*place))
         self.removed = sorted(self._at(*place) for place in stale)
+        self.spared = sorted(self._at(*place) for place in others)
         emptied = {folder for folder, _ in stale}
         sync(map(self._at, {folder for folder, _ in added} | emptied))
         for folder in emptied:
@@ -81,29 +90,39 @@ class Destination:
     def _at(self, *parts: str) -> str:
         return os.path.join(self._path, *parts)
 
-    def _holding(self, names: set[str], folders: list[str]) -> set[tuple[str, str]]:
-        found: set[tuple[str, str]] = set()
+    def _holding(self, names: set[str], folders: list[str]) -> set[Place]:
+        found: set[Place] = set()
         for folder in folders:
             # One that cannot be read, such as lost+found, is not ours.
             with suppress(PermissionError):
                 found.update((folder, name) for name in names.intersection(os.listdir(self._at(folder))))
         return found
 
-    def _refuse_changes(self, earlier: set[tuple[str, str]], placed: dict[tuple[str, str], Output]) -> None:
-        if gone := earlier - placed.keys():
-            # Nothing tells earlier output from a file of the user's own that has the same name.
-            raise UsageError(
-                f"{self._named(gone)} came from different input of the same name, or from "
-                "elsewhere. Nothing was written. Choose another --out, or have that deleted with --overwrite"
-            )
+    def _output_of(self, inputs: list[Input], places: set[Place]) -> set[Place]:
+        """Those that this command wrote, from one of these inputs or under the name that one has now."""
+        names, identities = {one.name for one in inputs}, {one.identity for one in inputs}
+        return {
+            place
+            for place in places
+            if (source := source_of(self._at(*place), place)) and (place[1] in names or source in identities)
+        }
+
+    def _refuse_changes(self, earlier: set[Place], others: set[Place], placed: dict[Place, Output]) -> None:
         if changed := {
-            one for one in earlier if not filecmp.cmp(self._at(*one), placed[one].path, shallow=False)
+            one
+            for one in earlier
+            if one not in placed or not filecmp.cmp(self._at(*one), placed[one].path, shallow=False)
         }:
             raise UsageError(
                 f"{self._named(changed)} came from different input of the same name. Nothing was "
                 "written. Replace the earlier output with --overwrite, or choose another --out"
             )
+        if others:
+            raise UsageError(
+                f"{self._named(others)} could be taken for output of this input. Nothing was written. "
+                "Move that away, choose another --out, or write beside it with --overwrite"
+            )
 
-    def _named(self, places: set[tuple[str, str]]) -> str:
+    def _named(self, places: set[Place]) -> str:
         others = f" and {counted(len(places) - 1, 'other file')}" * (len(places) > 1)
         return self._at(*min(places)) + others

@@ -6,6 +6,7 @@ import stat
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from headrace._engine import Content
@@ -28,6 +29,11 @@ class Input:
     @property
     def label(self) -> str:
         return "standard input" if self.path == _STANDARD_INPUT else self.path
+
+    @cached_property
+    def identity(self) -> str:
+        """The same however its path is spelled."""
+        return digest(os.path.realpath(self.path))
 
     def content(self) -> Content:
         if self.path.lower().endswith(".gz"):

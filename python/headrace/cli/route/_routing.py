@@ -37,7 +37,7 @@ class Output:
 class _Reader(Processor):
     """Stops at the first error, and never tries an input again, since a pipe cannot be read twice."""
 
-    _input = "forbidden"
+    input_requirement = "forbidden"
 
     def __init__(self, inputs: list[Input]) -> None:
         super().__init__()
