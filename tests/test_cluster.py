@@ -14,7 +14,8 @@ from backends import wait_until
 from clusters import LocalCluster, by_key, crossing, in_order, numbered, ordering
 from headrace.cluster._ray import RayRuntime
 from headrace.postgres import PostgresAuditService, PostgresFlowProvider
-from headrace.processors import EnforceOrder, GenerateFlowFile, ListenHTTP, UpdateAttribute
+from headrace.processors import ConsumeKafka, EnforceOrder, GenerateFlowFile, ListenHTTP, UpdateAttribute
+from headrace.services import Kafka3ConnectionService
 from rest import Client
 from servers import running_postgres
 
@@ -401,6 +402,86 @@ def test_a_node_that_is_down_is_reported_and_waited_for(state):
             cluster.update(ordering())
         cluster.handles["node-1"].is_down = False
         wait_until(lambda: cluster.status("node-1").queues["in-out"].count == 6)
+
+
+def test_a_dead_node_does_not_hold_up_receiving_from_the_others(state):
+    def receive():
+        with cluster.receive("out") as batch:
+            return [one.node for one in batch]
+
+    with LocalCluster(crossing("round_robin"), directory=state, restart_timeout=2) as cluster:
+        cluster.send_many("in", numbered([0]))
+        cluster.run_until_idle(30)
+        with pytest.raises(hr.NodeUnavailableError, match="again"), cluster.receive("out") as batch:
+            dead = cluster.handles[batch[0].node]
+            dead.is_down = True
+            dead.kill()
+        live = [node for node in cluster.nodes if node != dead.name]
+        assert sorted(receive() + receive()) == sorted(live * 4)
+        # It may hold more, so the port does not pass for empty.
+        with pytest.raises(hr.NodeUnavailableError, match=dead.name):
+            receive()
+        dead.is_down = False
+        assert (receive(), receive()) == ([dead.name] * 4, [])
+
+
+def test_a_batch_that_is_granted_after_its_node_was_given_up_goes_back(state):
+    asked, may_arrive = threading.Event(), threading.Event()
+
+    def die_as_it_is_asked(handle, method, part):
+        if (handle.name, method, part) == ("node-0", "lease", "request") and not asked.is_set():
+            asked.set()
+            handle.is_down = True
+            handle.kill()
+            return may_arrive.wait(60)
+
+    with LocalCluster(crossing("round_robin"), 2, directory=state) as cluster:
+        cluster.send_many("in", numbered([0]))
+        cluster.run_until_idle(30)
+        cluster.is_lost = die_as_it_is_asked
+        with cluster.receive("out") as batch:
+            assert asked.is_set() and {one.node for one in batch} == {"node-1"}
+        late = []
+        cluster.is_lost = lambda handle, method, part: late.append((method, part))
+        cluster.handles["node-0"].is_down = False
+        may_arrive.set()
+        wait_until(lambda: ("release", "answer") in late)
+        assert ("lease", "answer") in late and len(cluster.drain("out")) == 6
+
+
+def test_errors_use_the_names_of_the_users_flow(state):
+    with LocalCluster(crossing("round_robin", max_count=1), 1, directory=state) as cluster:
+        cluster.send_many("in", numbered([0]))
+        for call, choices in [
+            (lambda: cluster.send("no", b""), '"in"'),
+            (lambda: cluster.drain("no"), '"out", "in-out:courier.failure", "out.rejected"'),
+            (lambda: cluster.state("no"), "none"),
+        ]:
+            with pytest.raises(hr.NotFoundError, match=f"There are: {choices}$"):
+                call()
+    with pytest.raises(hr.StrandedFlowFilesError, match='no "in-out", which still holds 12') as refusal:
+        LocalCluster(ordering(), directory=state)
+    assert refusal.value.counts == {"in-out": 12} and "outbox" not in str(refusal.value)
+    with (
+        LocalCluster(crossing("round_robin", max_count=1), directory=state, start=True) as cluster,
+        pytest.raises(TimeoutError, match='"in-out" is full'),
+    ):
+        for _ in range(200):
+            cluster.send("in", b"", timeout=0.1)
+
+
+def test_a_retiring_node_leaves_its_kafka_offsets_to_the_others(state):
+    flow = hr.Flow()
+    flow.add("kafka", Kafka3ConnectionService("127.0.0.1:1"))
+    flow.add("read", ConsumeKafka("t", kafka_connection_service="kafka", group_id="g"))
+    with LocalCluster(flow, directory=state) as cluster:
+        cluster.handles["node-0"].call("take_state", "read", {"g/t/0": "10", "g/t/1": "9"})
+        cluster.handles["node-2"].call("take_state", "read", {"g/t/0": "9", "g/t/1": "10"})
+        cluster.retire_node("node-2")
+        assert cluster.state("read") == {
+            "node-0": {"g/t/0": "10", "g/t/1": "10"},
+            "node-1": {"g/t/0": "9", "g/t/1": "10"},
+        }
 
 
 def test_a_waiting_receive_gets_data_and_lets_the_cluster_change(state):

@@ -2,7 +2,9 @@
 
 import hashlib
 import random
+import threading
 import uuid
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import headrace as hr
 import pytest
@@ -123,6 +125,33 @@ def test_a_prefix_is_the_start_of_a_key(flow_of, store, folder, prefix, properti
     for name in ["lo", "log-1", "log.txt", "logs/a", "logs/b/c", "m"]:
         store.put(name, b"1")
     assert listed(flow_of(ListS3, "flows", prefix=f"{folder}/{prefix}", **properties)) == expected
+
+
+@pytest.mark.parametrize(("key", "shown"), [("a//b", '"a//b"'), ("a&#10;b", r'"a\nb"')])
+def test_a_key_that_cannot_be_listed_is_named_until_it_is_renamed(key, shown):
+    class Bucket(BaseHTTPRequestHandler):
+        def do_GET(self):
+            rest = "<Size>1</Size><LastModified>2020-01-01T00:00:00Z</LastModified>"
+            objects = "".join(f"<Contents><Key>{one}</Key>{rest}</Contents>" for one in keys)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(f"<ListBucketResult>{objects}</ListBucketResult>".encode())
+
+    keys = ["a", key]
+    with HTTPServer(("127.0.0.1", 0), Bucket) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        flow = hr.Flow()
+        flow.add("keys", AWSCredentialsProviderControllerService(access_key_id="id", secret_access_key="no"))
+        flow.add(
+            "list", ListS3("flows", aws_credentials_provider_service="keys", endpoint_override_url=address)
+        )
+        with hr.Engine(None, flow, start=True) as engine:
+            message = wait_until(lambda: engine.status().processors["list"].last_error).message
+            assert f"stops at the key {shown}" in message and "Rename that object" in message
+            keys[1] = "b"
+            wait_until(lambda: len(engine.queue("list.success")) == 2)
+        server.shutdown()
 
 
 def test_the_type_and_the_metadata_go_there_and_back(flow_of, folder):

@@ -37,10 +37,14 @@ def close_briskly(engine: _core.Engine) -> None:
             engine.close(timedelta(seconds=_EXIT_SECONDS))
 
 
+def in_ipython() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and ipython.get_ipython() is not None
+
+
 def take_over(directory: str) -> None:
     """Under IPython, opening a directory again means that a cell was run again."""
-    ipython = sys.modules.get("IPython")
-    if ipython is not None and ipython.get_ipython() is not None:
+    if in_ipython():
         # A copy, since a collected engine can leave at any moment.
         for engine in [engine for engine, held in _open.copy().items() if held == directory]:
             close(engine, timedelta(seconds=5))

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -233,9 +233,7 @@ class ListS3(_S3Processor):
         # The library takes a prefix to be a folder, so this lists the folder from just before the prefix.
         folder, _, start = self.prefix.rpartition("/")
         before = self.prefix[:-1].rstrip("./") if start else None
-        listed = chain.from_iterable(
-            self._store.list(folder or None, offset=before or None, chunk_size=_PAGE_COUNT)
-        )
+        listed = _objects_in(self._store.list(folder or None, offset=before or None, chunk_size=_PAGE_COUNT))
         reached = takewhile(lambda one: one["path"][: len(self.prefix)] <= self.prefix, listed)
         return (one for one in reached if one["path"].startswith(self.prefix))
 
@@ -431,6 +429,20 @@ class PutS3Object(_ObjectProcessor):
             "s3.etag": _unquoted(written["e_tag"]),
             "s3.version": written["version"],
         }
+
+
+def _objects_in(pages: Iterable[Sequence["ObjectMeta"]]) -> Iterator["ObjectMeta"]:
+    from obstore.exceptions import InvalidPathError
+
+    try:
+        yield from chain.from_iterable(pages)
+    except InvalidPathError as error:
+        # The library drops the whole page that has such a key, so going on after it would miss other objects.
+        named = re.search(r'^ *path: (".*"),$', str(error), re.MULTILINE)
+        raise ValueError(
+            f"the listing stops at the key {named[1] if named else error}, which has a control character or a "
+            'part that is empty, "." or "..". Rename that object, or give a prefix that ends in "/" and leaves it out'
+        ) from None
 
 
 def _unquoted(e_tag: str | None) -> str | None:

@@ -1,13 +1,11 @@
 """A cluster, as its user sees it."""
 
-import contextlib
 import os
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,20 +23,22 @@ from headrace._server import Server
 from headrace._status import Status
 from headrace._table import FlowFiles
 from headrace._units import Duration, PathLike, to_timedelta
-from headrace.cluster._coordinator import Coordinator, Deadline
+from headrace.cluster._coordinator import Coordinator
 from headrace.cluster._courier import PREVIOUS_UUID
+from headrace.cluster._deadline import Deadline
 from headrace.cluster._loading import loaded
 from headrace.cluster._member import Member
 from headrace.cluster._node import Assignment
-from headrace.cluster._queues import ClusterQueue, leased
+from headrace.cluster._queues import ClusterQueue
 from headrace.cluster._ray import RayRuntime
+from headrace.cluster._receiving import drain, receive
 from headrace.cluster._results import NodeEvent, NodeEvents, NodeLineage, combined, oldest_first
 from headrace.cluster._runtime import Runtime
 from headrace.errors import EngineTimeoutError, NodeUnavailableError, NotFoundError
 
 _MOST_NODES = 256
 _ANSWER_SECONDS = 10
-_SEND_SLICE_SECONDS, _RECEIVE_SLICE_SECONDS = 1, 0.02
+_SEND_SLICE_SECONDS = 1
 #: What the properties begin with that concern the nodes. The providers are the coordinator's alone.
 _NODE_PROPERTIES = ("headrace.", "nifi.sensitive.")
 
@@ -85,7 +85,6 @@ class Cluster:
         options = shared | {"retention": retention, "properties": for_nodes}
         providers = shared | {"flow_persistence": flow_persistence, "audit": audit, "properties": settings}
         self.directory = os.path.realpath(directory)
-        self._turns = count()
         self._coordinator = Coordinator(
             Path(self.directory),
             Assignment(b"", options, _names(every_node), _names(keyed_state)),
@@ -109,10 +108,10 @@ class Cluster:
 
     def start(self, name: str | None = None, *, timeout: Duration | None = None) -> None:
         """Starts one processor or group, or everything, on every node."""
-        self._coordinator.set_running(self._within(name), True, _seconds(timeout))
+        self._coordinator.set_running(self._within(name), True, Deadline(timeout))
 
     def stop(self, name: str | None = None, *, timeout: Duration | None = None) -> None:
-        self._coordinator.set_running(self._within(name), False, _seconds(timeout))
+        self._coordinator.set_running(self._within(name), False, Deadline(timeout))
 
     def _within(self, name: str | None) -> list[str]:
         names = self._coordinator.layout.entries
@@ -123,12 +122,12 @@ class Cluster:
 
     def run_until_idle(self, timeout: Duration | None = None, *, timers: bool = True) -> Status:
         """As for an engine, until every node is idle and nothing is between them."""
-        self._coordinator.run_until_idle(timers, Deadline(_seconds(timeout)))
+        self._coordinator.run_until_idle(timers, Deadline(timeout))
         return self.status()
 
     def close(self, *, timeout: Duration | None = 30) -> None:
         """Ends the nodes. What they hold stays on their disks."""
-        self._coordinator.close(_seconds(timeout))
+        self._coordinator.close(None if timeout is None else to_timedelta(timeout).total_seconds())
 
     def update(
         self, flow: Deployable, *, timeout: Duration | None = 60, allow_downgrade: bool = False
@@ -137,18 +136,18 @@ class Cluster:
 
         The whole cluster pauses meanwhile. `timeout` limits the wait for what is between nodes to arrive.
         """
-        return self._coordinator.update(as_connector(flow), Deadline(_seconds(timeout)), allow_downgrade)
+        return self._coordinator.update(as_connector(flow), Deadline(timeout), allow_downgrade)
 
     def add_node(self, resource: str | None = None, *, timeout: Duration | None = 300) -> str:
         """Adds a node, hands it its share of the keys with their FlowFiles and state, and returns its name.
 
         The whole cluster pauses meanwhile. If something cannot move safely, `EvolutionError` says what.
         """
-        return self._coordinator.add_node(resource, Deadline(_seconds(timeout)))
+        return self._coordinator.add_node(resource, Deadline(timeout))
 
     def retire_node(self, name: str, *, timeout: Duration | None = 300) -> None:
         """Hands all that a node holds to the others, as `add_node` does, and ends it."""
-        self._coordinator.retire_node(name, Deadline(_seconds(timeout)))
+        self._coordinator.retire_node(name, Deadline(timeout))
 
     def send(
         self,
@@ -187,7 +186,7 @@ class Cluster:
     def _send(
         self, method: str, arguments: tuple[object, ...], timeout: Duration | None, key: str | None
     ) -> Any:
-        deadline, key = Deadline(_seconds(timeout)), uuid.uuid4().hex if key is None else key
+        deadline, key = Deadline(timeout), uuid.uuid4().hex if key is None else key
         # In slices, so that a send that waits for room does not hold up the change that would make some.
         while True:
             try:
@@ -198,38 +197,21 @@ class Cluster:
                 if deadline.left == 0:
                     raise
 
-    @contextmanager
-    def receive(self, source: str, limit: int = 1000, timeout: Duration | None = 0) -> Iterator[Batch]:
-        """Takes a batch from one node that has any, for a `with` block. The nodes take turns.
+    def receive(
+        self, source: str, limit: int = 1000, timeout: Duration | None = 0
+    ) -> AbstractContextManager[Batch]:
+        """Takes a batch from one node that has any, for a `with` block. The nodes that are up take turns.
 
         If that node dies before the block ends, the end raises `NodeUnavailableError`, and the batch may come again.
         """
-        deadline, wait = Deadline(_seconds(timeout)), 0.0
-        while True:
-            with self._coordinator.gate.passing():
-                members = self._coordinator.members
-                first = next(self._turns) % len(members)
-                for member in members[first:] + members[:first]:
-                    with leased(member, source, limit, wait) as lease:
-                        if lease.batch:
-                            yield lease.batch
-                            return lease.commit()
-            if deadline.left == 0 or limit == 0:
-                yield Batch()
-                return
-            wait = deadline.at_most(_RECEIVE_SLICE_SECONDS)
+        return receive(self._coordinator, source, limit, Deadline(timeout))
 
     def drain(self, source: str) -> FlowFiles:
         """Takes all that is in an output port or a held queue, node by node.
 
         Whatever a node that dies meanwhile has handed out is returned, and may also come again.
         """
-        with self._coordinator.gate.passing(), contextlib.ExitStack() as held:
-            leases = [held.enter_context(leased(one, source, None, 0)) for one in self._coordinator.members]
-            for lease in (lease for lease in leases if lease.batch):
-                with contextlib.suppress(NodeUnavailableError):
-                    lease.commit()
-        return FlowFiles(one for lease in leases for one in lease.batch)
+        return drain(self._coordinator, source)
 
     def queue(self, id: str) -> ClusterQueue:
         """A connection, a held queue or an output port, on all nodes together."""
@@ -254,7 +236,7 @@ class Cluster:
 
     def _poll(self, method: str) -> dict[str, Any]:
         def ask(member: Member) -> Any:
-            with contextlib.suppress(NodeUnavailableError):
+            with suppress(NodeUnavailableError):
                 return member.handle.call("ask", method, (), {}, timeout=_ANSWER_SECONDS)
 
         return {node: answer for node, answer in self._coordinator.each(ask).items() if answer is not None}
@@ -326,10 +308,6 @@ class Cluster:
 
     def __repr__(self) -> str:
         return f"<Cluster in {self.directory}>"
-
-
-def _seconds(timeout: Duration | None) -> float | None:
-    return None if timeout is None else to_timedelta(timeout).total_seconds()
 
 
 def _names(names: Collection[str]) -> frozenset[str]:

@@ -2,18 +2,16 @@
 
 import atexit
 import contextlib
-import fcntl
 import os
-import sys
 import threading
-import time
 import uuid
 import warnings
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_EXCEPTION, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,14 +21,19 @@ from headrace._connector import Connector
 from headrace._engine import Engine
 from headrace._hosting import DEFAULT, built_flow
 from headrace._plan import Plan
+from headrace._process import in_ipython
+from headrace.cluster._deadline import Deadline
+from headrace.cluster._directory import RECORD_FILE, claim
 from headrace.cluster._gate import Gate
 from headrace.cluster._handover import Move
-from headrace.cluster._layout import Layout
+from headrace.cluster._layout import OUTBOX, Layout
 from headrace.cluster._member import Member
 from headrace.cluster._node import Assignment
 from headrace.cluster._record import Record
-from headrace.cluster._runtime import Runtime, in_background, on_each
+from headrace.cluster._runtime import Runtime, on_each
+from headrace.cluster._settling import await_arrivals, settle, traffic
 from headrace.cluster._slots import shared_out
+from headrace.cluster._wording import in_users_words
 from headrace.errors import (
     EngineClosedError,
     EngineTimeoutError,
@@ -39,31 +42,17 @@ from headrace.errors import (
     NodeUnavailableError,
     NotFoundError,
     StoreError,
-    StoreLockedError,
     StrandedFlowFilesError,
     UsageError,
 )
 
 T = TypeVar("T")
 
-_POLL_SECONDS = 0.02
 _DEFAULT_NODES = 3
 #: Even an idle processor needs a moment to stop.
 _LEAST_STOP_SECONDS = 1
 
 _open: "dict[Path, Coordinator]" = {}
-
-
-class Deadline:
-    def __init__(self, seconds: float | None) -> None:
-        self._end = None if seconds is None else time.monotonic() + seconds
-
-    @property
-    def left(self) -> float | None:
-        return None if self._end is None else max(0, self._end - time.monotonic())
-
-    def at_most(self, seconds: float) -> float:
-        return seconds if (left := self.left) is None else min(left, seconds)
 
 
 class Coordinator:
@@ -73,25 +62,14 @@ class Coordinator:
     _record: Record
 
     def __init__(self, directory: Path, assignment: Assignment, patience: float) -> None:
-        self._directory, self._patience, self.assignment = directory, patience, assignment
+        self._directory, self.patience, self.assignment = directory, patience, assignment
         self._members: dict[str, Member] = {}
         self._is_closed = False
         self.gate, self._one_run = Gate(), threading.Lock()
-        ipython = sys.modules.get("IPython")
-        if directory in _open and ipython is not None and ipython.get_ipython() is not None:
+        self._turns = count()
+        if directory in _open and in_ipython():
             _open[directory].close(5)  # A cell was run again.
-        if (directory / "store").is_dir() and not (directory / "cluster.json").exists():
-            raise StoreError(
-                f"{directory} is a single engine's, and a cluster would not see its FlowFiles or state. "
-                "Use another directory"
-            )
-        directory.mkdir(parents=True, exist_ok=True)
-        self._lock = (directory / "lock").open("w")
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self._lock.close()
-            raise StoreLockedError(f"another cluster has {directory} open. Close it first") from None
+        self._lock = claim(directory)
         _open[directory] = self
 
     def open(
@@ -106,7 +84,7 @@ class Coordinator:
             raise NotFoundError(
                 f"there is no processor {min(unknown)!r}, which every_node or keyed_state names"
             )
-        stored = Record.load(self._directory / "cluster.json")
+        stored = Record.load(self._directory / RECORD_FILE)
         wanted = {f"node-{n}": one for n, one in enumerate(resources or [None] * _DEFAULT_NODES)}
         self._record = record = stored or Record(wanted, shared_out(list(wanted)))
         if resources and list(record.nodes.values()) != list(resources):
@@ -148,6 +126,12 @@ class Coordinator:
             raise EngineClosedError("the cluster is closed")
         return list(self._members.values())
 
+    def members_in_turn(self) -> list[Member]:
+        """Each call begins with the next one."""
+        members = self.members
+        first = next(self._turns) % len(members)
+        return members[first:] + members[:first]
+
     def member(self, name: str) -> Member:
         if not (found := [one for one in self.members if one.name == name]):
             raise NotFoundError(f"there is no node {name!r}. There are: {', '.join(self._members)}")
@@ -157,9 +141,8 @@ class Coordinator:
         members = self.members
         return dict(zip((one.name for one in members), on_each(function, members), strict=True))
 
-    def set_running(self, names: Collection[str], is_running: bool, timeout: float | None) -> None:
-        deadline = Deadline(timeout)
-        with self.gate.shut(timeout):
+    def set_running(self, names: Collection[str], is_running: bool, deadline: Deadline) -> None:
+        with self.gate.shut(deadline.left):
             before = self.assignment.running
             try:
                 self._assign(
@@ -176,7 +159,7 @@ class Coordinator:
             before = self.assignment.running
             try:
                 self._assign(running=before | (self.layout.entries.keys() - self.layout.sources))
-                self._settle(timers, deadline, with_sources=True)
+                settle(self.members, deadline, timers=timers, with_sources=True)
             finally:
                 self._assign(deadline, running=before)
 
@@ -228,7 +211,7 @@ class Coordinator:
 
     def _launch(self, name: str, resource: str | None) -> Member:
         handle = self._runtime.launch(name, os.fspath(self._directory / name), resource)
-        return Member(name, handle, self._patience)
+        return Member(name, handle, self.patience)
 
     def _reach(self, member: Member, resource: str | None, *, is_new: bool) -> None:
         try:
@@ -238,12 +221,12 @@ class Coordinator:
             raise NodeUnavailableError(f"{error}{hint}") from error
         if has_store and is_new:
             raise StoreError(
-                f"{member.name} has a store that {self._directory / 'cluster.json'} does not know of. "
+                f"{member.name} has a store that {self._directory / RECORD_FILE} does not know of. "
                 "Put that file back, or use another directory"
             )
 
     def _save(self) -> None:
-        self._record.save(self._directory / "cluster.json")
+        self._record.save(self._directory / RECORD_FILE)
         self.assignment = replace(
             self.assignment,
             peers={name: member.handle for name, member in self._members.items()},
@@ -263,10 +246,14 @@ class Coordinator:
         proposal = replace(self.assignment, code=code)
         answers = self.each(lambda one: one.call("plan", proposal, rebalanced, self._record.spreads))
         plans: dict[str, Plan] = {name: plan for name, plan in answers.items() if plan is not None}
-        refusals = [f"\n- {name}: {refusal}" for name, plan in plans.items() for refusal in plan.refusals]
-        stranded: dict[str, int] = {}
-        for id, count in (pair for plan in plans.values() for pair in plan.stranded.items()):
-            stranded[id] = stranded.get(id, 0) + count
+        refusals = [
+            f"\n- {name}: {in_users_words(refusal)}"
+            for name, plan in plans.items()
+            for refusal in plan.refusals
+        ]
+        stranded: Counter[str] = Counter()
+        for id, held in (pair for plan in plans.values() for pair in plan.stranded.items()):
+            stranded[id.removesuffix(OUTBOX)] += held
         if refusals:
             message = f"no node was changed, because:{''.join(refusals)}"
             raise StrandedFlowFilesError(message, stranded.items()) if stranded else EvolutionError(message)
@@ -282,57 +269,18 @@ class Coordinator:
         self._record.established = list(self._members)
         self._save()
 
-    def _settle(self, timers: bool, deadline: Deadline, *, with_sources: bool) -> None:
-        """The cluster is idle once every node has been, in a round in which nothing crossed."""
-        after = self.each(lambda one: one.call("traffic"))
-        while True:
-            self._settle_each(with_sources, timers, deadline)
-            before, after = after, self.each(lambda one: one.call("traffic"))
-            if all(after[name][:2] == (before[name][0], 0) for name in after):
-                return
-            if deadline.left == 0:
-                raise EngineTimeoutError("FlowFiles are still crossing between nodes. Nothing was lost")
-            with_sources = False
-
-    def _settle_each(self, with_sources: bool, timers: bool, deadline: Deadline) -> None:
-        unfinished, over = set(self._members), threading.Event()
-
-        def settle(member: Member) -> None:
-            member.call("settle", with_sources, timers, deadline.left)
-            unfinished.discard(member.name)
-            if not unfinished:
-                over.set()
-            # Outside a run its output ports apply back pressure, which could hold the others up for ever.
-            while not over.wait(10 * _POLL_SECONDS):
-                member.call("settle", False, False, deadline.left)
-
-        try:
-            futures = [in_background(settle, one) for one in self.members]
-            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                future.result()
-        finally:
-            over.set()
-
     @contextmanager
     def _standstill(self, deadline: Deadline, *, drain: bool) -> Iterator[set[str]]:
         """Nothing runs within it, and nothing is between nodes. It gives the names that will run afterwards."""
         with self.gate.shut(deadline.left):
-            self.each(lambda one: one.call("traffic"))
+            traffic(self.members)  # Nothing is stopped unless every node answers.
             running = set(self.assignment.running)
             try:
                 if drain and running >= self.layout.entries.keys() - self.layout.sources:
                     self._assign(deadline, running=frozenset(running - self.layout.sources))
-                    self._settle(False, deadline, with_sources=False)
+                    settle(self.members, deadline, timers=False, with_sources=False)
                 self._assign(deadline, running=frozenset(), is_flushing=True)
-                while any(
-                    packed or waiting
-                    for _, packed, waiting in self.each(lambda one: one.call("traffic")).values()
-                ):
-                    if deadline.left == 0:
-                        raise EngineTimeoutError(
-                            "FlowFiles are still crossing between nodes. Nothing was changed"
-                        )
-                    time.sleep(_POLL_SECONDS)
+                await_arrivals(self.members, deadline)
                 self._assign(is_flushing=False)
                 yield running
             finally:

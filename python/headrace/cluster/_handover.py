@@ -8,11 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from headrace import processors
 from headrace._core import FlowFile, format_size
 from headrace._engine import Engine
 from headrace._native import Native
 from headrace.cluster._courier import LARGEST_BYTES, packed
-from headrace.cluster._layout import PARTITION, ROUND_ROBIN, Balance, Layout
+from headrace.cluster._layout import PARTITION, ROUND_ROBIN, Balance, Layout, key_attribute
 from headrace.cluster._slots import owner_of
 
 _MOST_FLOWFILES = 1_000_000
@@ -59,6 +60,11 @@ class Handover:
                 self.engine._core.give_up(queue, leaving, "Handed over to another node")
         for name in filter(self._has_keyed_state, self.layout.flow.processors):
             self._move_state(name, call)
+        for name in filter(self._leaves_offsets, self.layout.flow.processors):
+            # Any of them may get the partitions.
+            for node in self.move.nodes:
+                call(node, "take_offsets", name, self.engine.state(name))
+            self.engine._core.edit_state(name, dict.fromkeys(self.engine.state(name)))
 
     @property
     def _is_retiring(self) -> bool:
@@ -78,7 +84,7 @@ class Handover:
 
     def _shares(self, queue: str) -> dict[str, list[FlowFile]]:
         """What leaves a queue, in order, by its new node."""
-        attribute, shares = _key_attribute(self.layout.spreads_of(queue)), defaultdict(list)
+        attribute, shares = key_attribute(self.layout.spreads_of(queue)), defaultdict(list)
         for one in self.engine.queue(queue).peek(_MOST_FLOWFILES):
             key = one.attributes.get(attribute, "")
             shares[owner_of(key, self.move.owners) if attribute else self.move.nodes[0]].append(one)
@@ -89,13 +95,13 @@ class Handover:
         for id, size in self._affected_queues().items():
             name, _, part = id.partition(".")
             queue, spreads = self.engine.queue(id), self.layout.spreads_of(id)
-            attribute = _key_attribute(spreads)
+            attribute = key_attribute(spreads)
             if size > LARGEST_BYTES or len(queue) > _MOST_FLOWFILES:
                 limit = f"{format_size(LARGEST_BYTES)} or {_MOST_FLOWFILES:,} FlowFiles"
                 yield f"{id!r} holds more than {limit}. Let it drain first"
             elif id not in self.layout.connections and not (part and name in self.layout.entries):
                 yield f"{id!r} is no part of the flow, and holds FlowFiles. Receive them first"
-            elif part == "parked" and not self._orders_by_key(name):
+            elif part == "parked" and not self.layout.orders_by_key(name):
                 yield f"{name!r} has parked FlowFiles that cannot move by key. Let it finish first"
             elif not attribute and spreads - {Balance(ROUND_ROBIN)}:
                 yield f"{id!r} holds FlowFiles that were balanced in different ways. Let it drain first"
@@ -113,8 +119,10 @@ class Handover:
     def _state_obstacle(self, name: str) -> str | None:
         if not (self._is_affected(self.layout.spreads[name]) and self.engine.state(name)):
             return None
+        if self._leaves_offsets(name):
+            return None
         if self._has_keyed_state(name):
-            is_ordering = self._orders_by_key(name)
+            is_ordering = self.layout.orders_by_key(name)
             if self._are_foreign(
                 one.rpartition(".")[0] if is_ordering else one for one in self.engine.state(name)
             ):
@@ -133,17 +141,17 @@ class Handover:
             "attribute, name it in keyed_state=. If it can be forgotten, call clear_state"
         )
 
-    def _has_keyed_state(self, name: str) -> bool:
-        is_declared = name in self.keyed_state and bool(_key_attribute(self.layout.spreads[name]))
-        return is_declared or self._orders_by_key(name)
+    def _leaves_offsets(self, name: str) -> bool:
+        """The state of ConsumeKafka is the offsets that Kafka has not confirmed."""
+        is_consumer = isinstance(self.layout.entries[name].member, processors.ConsumeKafka)
+        return is_consumer and self._is_retiring and bool(self.engine.state(name))
 
-    def _orders_by_key(self, name: str) -> bool:
-        member, attribute = self.layout.entries[name].member, _key_attribute(self.layout.spreads[name])
-        is_ordering = isinstance(member, Native) and type(member).__name__ == "EnforceOrder"
-        return is_ordering and member.properties.get("Group Identifier") == f"${{{attribute}}}"  # type: ignore[union-attr]
+    def _has_keyed_state(self, name: str) -> bool:
+        is_declared = name in self.keyed_state and bool(key_attribute(self.layout.spreads[name]))
+        return is_declared or self.layout.orders_by_key(name)
 
     def _move_state(self, name: str, call: Callable[..., object]) -> None:
-        is_ordering, leaving = self._orders_by_key(name), []
+        is_ordering, leaving = self.layout.orders_by_key(name), []
         shares: dict[str, dict[str, str]] = defaultdict(dict)
         for entry, value in self.engine.state(name).items():
             key, _, field = entry.rpartition(".") if is_ordering else (entry, "", "")
@@ -155,8 +163,3 @@ class Handover:
             call(node, "take_state", name, entries)
         if leaving:
             self.engine._core.edit_state(name, dict.fromkeys(leaving))
-
-
-def _key_attribute(spreads: set[Balance]) -> str:
-    """Empty unless everything was partitioned by the same one."""
-    return next(iter(spreads)).attribute if len(spreads) == 1 else ""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from headrace import processors
 from headrace._component import Component
 from headrace._flow import Connection, Entry, Flow
 from headrace._native import Native
@@ -73,6 +74,20 @@ class Layout:
     def described_spreads(self) -> dict[str, list[str]]:
         return {name: sorted(map(str, self.spreads[name])) for name in self.flow.processors}
 
+    def is_ordering(self, name: str) -> bool:
+        return isinstance(self.entries[name].member, processors.EnforceOrder)
+
+    def orders_by_key(self, name: str) -> bool:
+        """Whether it is an EnforceOrder whose groups are the keys of its input."""
+        member, key = self.entries[name].member, f"${{{key_attribute(self.spreads[name])}}}"
+        return (
+            isinstance(member, processors.EnforceOrder) and member.properties.get("Group Identifier") == key
+        )
+
+    def parcels_of(self, id: str) -> str:
+        """The queue of what is between nodes, on the sending side of a load-balanced connection."""
+        return f"{self.stems[id]}{COURIER}.parked"
+
     def inputs(self, name: str) -> list[str]:
         return [id for id, one in self.connections.items() if one.destination == name != one.source]
 
@@ -102,6 +117,11 @@ def balance_of(connection: Connection) -> Balance | None:
     return None
 
 
+def key_attribute(spreads: set[Balance]) -> str:
+    """Empty unless everything was partitioned by the same one."""
+    return next(iter(spreads)).attribute if len(spreads) == 1 else ""
+
+
 def with_ports_named(flow: Flow, connection: Connection) -> Connection:
     """Spells out an end that names only a nested flow, which stands for that flow's one port."""
 
@@ -123,4 +143,4 @@ def _shares_work(source: Entry) -> bool:
         return False
     declaration = member._declaration if isinstance(member, Native) else member._declare()
     listens = any(one.get("listen_port") for one in declaration["properties"])
-    return listens or (isinstance(member, Native) and type(member).__name__ == "ConsumeKafka")
+    return listens or isinstance(member, processors.ConsumeKafka)

@@ -4,11 +4,19 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from headrace.cluster._node import Assignment
 from headrace.cluster._runtime import Handle
-from headrace.errors import EngineClosedError, NodeUnavailableError
+from headrace.cluster._wording import in_users_words
+from headrace.errors import (
+    EngineClosedError,
+    EngineTimeoutError,
+    HeadraceError,
+    NodeUnavailableError,
+    StartError,
+)
 
 T = TypeVar("T")
 
@@ -22,6 +30,8 @@ class Member:
         self.name, self.handle, self._patience = name, handle, patience
         #: Why it cannot be reopened.
         self.problem: str | None = None
+        #: From when the watch has lost it until it is reopened.
+        self.is_down = False
         self._assignment: Assignment | None = None
         self._configuring, self._ended = threading.Lock(), threading.Event()
 
@@ -31,6 +41,13 @@ class Member:
     def ask(self, method: str, *arguments: object, **options: object) -> Any:
         """Calls a method of its engine."""
         return self.call("ask", method, arguments, options)
+
+    def unless_down(self, answer: Future[T]) -> T:
+        """Waits for a call that goes on in the background, but not for a restart."""
+        while not wait([answer], _RETRY_SECONDS).done:
+            if self.is_down:
+                raise NodeUnavailableError(f"{self.name} does not answer")
+        return answer.result()
 
     def has_store(self) -> bool:
         """With a limit, since Ray holds calls back for as long as it finds no place for a new node."""
@@ -62,7 +79,7 @@ class Member:
         # One at a time, so that an older assignment never follows a newer one.
         with self._configuring:
             self.handle.call("configure", self._assignment)
-        self.problem = None
+        self.problem, self.is_down = None, False
 
     def _persist(self, attempt: Callable[[], T]) -> T:
         deadline = None
@@ -77,6 +94,9 @@ class Member:
                 if time.monotonic() >= deadline:
                     why = f"{error}{f' ({self.problem})' * bool(self.problem)}"
                     raise NodeUnavailableError(f"{why}, after {self._patience:g} s of waiting") from error
+            except HeadraceError as error:
+                error.args = (in_users_words(str(error)),)
+                raise
             self._ended.wait(_RETRY_SECONDS)
         raise EngineClosedError("the cluster is closed")
 
@@ -84,6 +104,7 @@ class Member:
         while not self._ended.wait(_REOPEN_SECONDS):
             with contextlib.suppress(NodeUnavailableError):
                 self.handle.call("outlive")
+            self.is_down = True
             self._reopen()
 
     def _reopen(self) -> None:
@@ -94,4 +115,6 @@ class Member:
                 self._ended.wait(_REOPEN_SECONDS)
             except Exception as error:
                 self.problem = str(error)
+                # Those come from its processors, so its store is open.
+                self.is_down &= not isinstance(error, StartError | EngineTimeoutError)
                 self._ended.wait(_PING_SECONDS)

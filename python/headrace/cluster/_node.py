@@ -54,6 +54,14 @@ class Assignment:
     stop_timeout: timedelta | None = None
 
 
+class Traffic(NamedTuple):
+    #: Changes whenever a parcel arrives.
+    last_arrival: uuid.UUID
+    #: How many FlowFiles are in parcels, and how many in outboxes.
+    packed: int
+    waiting: int
+
+
 class _Opened(NamedTuple):
     engine: Engine
     layout: Layout
@@ -114,16 +122,14 @@ class Node:
         plan.refusals.extend(
             f"{id!r} holds FlowFiles, and its load balancing changes. Give it a new id=, and relocate them"
             for id in rebalanced
-            if any(depths.get(queue, (0, 0))[0] for queue in (id, f"{layout.stems[id]}{COURIER}.parked"))
+            if any(depths.get(queue, (0, 0))[0] for queue in (id, layout.parcels_of(id)))
         )
         after = layout.described_spreads()
         for old, before in spreads.items() if len(assignment.peers) > 1 else ():
             name = plan.states.get(old, old)
             if name is None or after.get(name, before) == before:
                 continue
-            is_keyed = (
-                name in assignment.keyed_state or type(layout.entries[name].member).__name__ == "EnforceOrder"
-            )
+            is_keyed = name in assignment.keyed_state or layout.is_ordering(name)
             # State cannot be read from a store that is not open.
             if is_keyed and (self._opened is None or self._engine.state(old)):
                 plan.refusals.append(
@@ -211,12 +217,12 @@ class Node:
                 with self._configuring:
                     self._start_and_stop()
 
-    def traffic(self) -> tuple[uuid.UUID, int, int]:
-        """A mark that changes whenever a parcel arrives, and how many FlowFiles are in parcels and in outboxes."""
+    def traffic(self) -> Traffic:
         # In this order, one that moves on meanwhile is counted twice, and never missed.
-        waiting = sum(len(self._engine.queue(id + OUTBOX)) for id in self._layout.crossings)
-        packed = sum(len(self._engine.queue(f"{one}{COURIER}.parked")) for one in self._layout.stems.values())
-        return self._last_arrival, packed, waiting
+        engine, layout, _ = self._open
+        waiting = sum(len(engine.queue(id + OUTBOX)) for id in layout.crossings)
+        packed = sum(len(engine.queue(layout.parcels_of(id))) for id in layout.crossings)
+        return Traffic(self._last_arrival, packed, waiting)
 
     def post(self, node: str, connection: str, parcel: Parcel) -> None:
         key = f"lane {self.name} {parcel[0][1][PREVIOUS_UUID]}"
@@ -276,6 +282,11 @@ class Node:
 
     def take_state(self, name: str, entries: Mapping[str, str]) -> None:
         self._engine._core.edit_state(name, entries)
+
+    def take_offsets(self, name: str, offsets: Mapping[str, str]) -> None:
+        """Of two for one partition, the further counts."""
+        own = self._engine.state(name)
+        self.take_state(name, {key: max(one, own.get(key, one), key=int) for key, one in offsets.items()})
 
     def _handover(self, move: Move) -> Handover:
         return Handover(

@@ -1,17 +1,9 @@
-"""Looking into a queue of every node, and taking batches out of one."""
-
-import contextlib
-import uuid
-from collections.abc import Iterator
-from dataclasses import dataclass
+"""Looking into a queue of every node."""
 
 from headrace._core import format_size
-from headrace._queues import Batch
 from headrace._table import FlowFiles
 from headrace.cluster._coordinator import Coordinator
-from headrace.cluster._layout import COURIER, OUTBOX
-from headrace.cluster._member import Member
-from headrace.errors import EngineClosedError, NodeUnavailableError
+from headrace.cluster._layout import OUTBOX
 
 
 class ClusterQueue:
@@ -21,7 +13,7 @@ class ClusterQueue:
         self._coordinator, self.id = coordinator, id
         is_balanced = id in coordinator.layout.crossings
         self._sides = [id, *[id + OUTBOX] * is_balanced]
-        self._parcels = [f"{coordinator.layout.stems[id]}{COURIER}.parked"] if is_balanced else []
+        self._parcels = [coordinator.layout.parcels_of(id)] if is_balanced else []
         self._depths()
 
     def _depths(self) -> list[tuple[int, int]]:
@@ -58,31 +50,3 @@ class ClusterQueue:
 
     def __repr__(self) -> str:
         return f"<Queue {self.id}: {len(self):,} FlowFiles, {format_size(self.size)}>"
-
-
-@dataclass(frozen=True)
-class Lease:
-    member: Member
-    id: str
-    batch: Batch
-
-    def commit(self) -> None:
-        try:
-            self.member.handle.call("commit", self.id, self.batch._reasons)
-        except NodeUnavailableError as error:
-            # If it was only out of reach, it still holds the batch back.
-            with contextlib.suppress(NodeUnavailableError):
-                self.member.call("release", self.id)
-            raise NodeUnavailableError(f"{error}, so this batch may be delivered again") from error
-
-
-@contextlib.contextmanager
-def leased(member: Member, source: str, limit: int | None, wait: float) -> Iterator[Lease]:
-    """The batch goes back if the block raises."""
-    id = uuid.uuid4().hex
-    try:
-        yield Lease(member, id, Batch(member.call("lease", id, source, limit, wait)))
-    except BaseException:
-        with contextlib.suppress(NodeUnavailableError, EngineClosedError):
-            member.call("release", id)
-        raise

@@ -10,6 +10,7 @@ from headrace._core import FlowFile, ProvenanceEvent
 from headrace._status import ProcessorStatus, QueueStatus, Status
 from headrace._table import Events, TableByName
 from headrace.cluster._layout import COURIER, HANDOVER, INBOX, OUTBOX, SLASH
+from headrace.cluster._wording import in_users_words
 
 _COUNTS = ("triggers", "flowfiles_in", "flowfiles_out", "bytes_in", "bytes_out", "parked", "errors")
 
@@ -88,7 +89,7 @@ def combined(statuses: Mapping[str, Status], problems: list[str]) -> Status:
     processors: dict[str, ProcessorStatus] = {}
     queues: dict[str, QueueStatus] = {}
     for node, status in statuses.items():
-        problems = [*problems, *(f"{node}: {problem}" for problem in status.problems)]
+        problems = [*problems, *(f"{node}: {in_users_words(problem)}" for problem in status.problems)]
         for name, one in status.processors.items():
             if name.endswith(COURIER):
                 id = name.removesuffix(COURIER).replace(SLASH, "/")

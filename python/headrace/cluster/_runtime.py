@@ -24,13 +24,13 @@ class Runtime(Protocol):
         """Starts a `Node` where `resource` is, or else on this machine, and again whenever it dies."""
 
 
-def in_background(function: Callable[[T], R], item: T) -> Future[R]:
+def in_background(function: Callable[..., R], *arguments: object) -> Future[R]:
     """On a daemon thread, unlike an executor's, so that a silent node cannot keep the process from ending."""
     future: Future[R] = Future()
 
     def run() -> None:
         try:
-            future.set_result(function(item))
+            future.set_result(function(*arguments))
         except BaseException as error:
             future.set_exception(error)
 
