@@ -342,6 +342,27 @@ def test_an_upgrade_does_not_part_keys_from_their_state(state):
         assert by_key(cluster.drain("out")) == in_order(5)
 
 
+@pytest.mark.parametrize("way", ["drain", "receive", "requeue"])
+def test_what_an_upgrade_holds_can_be_had_from_either_side_of_a_crossing(state, way):
+    with LocalCluster(crossing("round_robin"), directory=state) as cluster:
+        cluster.send_many("in", numbered([0], keys=2))
+        cluster.run_until_idle(30)
+        cluster.send_many("in", numbered([1], keys=2))
+    new = hr.Connector(ordering(), evolve_flow=lambda it: it.hold_flowfiles("in-out"))
+    with LocalCluster(new, directory=state) as cluster:
+        assert len(cluster.queue("in-out")) == len(cluster.queue("in-out").peek()) == 4
+        taken = []
+        if way == "requeue":
+            cluster.queue("in-out").requeue("spread")
+            cluster.run_until_idle(30)
+        while way == "receive" and len(taken) < 4:
+            with cluster.receive("in-out") as batch:
+                taken += batch
+            assert batch
+        taken += cluster.drain("in-out" if way == "drain" else "out")
+        assert sorted(one.text() for one in taken) == ["0 0", "0 1", "1 0", "1 1"]
+
+
 def test_opening_with_a_new_flow_relocates_what_has_not_crossed_yet(state):
     with LocalCluster(crossing("round_robin"), directory=state) as cluster:
         cluster.send_many("in", numbered([1, 0]))

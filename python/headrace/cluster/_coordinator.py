@@ -141,6 +141,14 @@ class Coordinator:
         members = self.members
         return dict(zip((one.name for one in members), on_each(function, members), strict=True))
 
+    def places_of(self, id: str) -> list[tuple[Member, str]]:
+        """The queues behind an id, the receiving sides first. With none, the first node gets to say so."""
+        sides = self.each(lambda one: one.call("sides", id))
+        places = [
+            (one, side) for side in (id, id + OUTBOX) for one in self.members if side in sides[one.name]
+        ]
+        return places or [(self.members[0], id)]
+
     def set_running(self, names: Collection[str], is_running: bool, deadline: Deadline) -> None:
         with self.gate.shut(deadline.left):
             before = self.assignment.running

@@ -5,6 +5,7 @@ import pickle
 import threading
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
@@ -25,7 +26,7 @@ from headrace.cluster._layout import COURIER, HANDOVER, INBOX, OUTBOX, Layout
 from headrace.cluster._results import NodeEvent, NodeFlowFile
 from headrace.cluster._rewriting import for_node
 from headrace.cluster._runtime import Handle
-from headrace.errors import EngineTimeoutError, NodeUnavailableError, StoreError
+from headrace.errors import EngineTimeoutError, NodeUnavailableError, NotFoundError, StoreError
 
 #: A killed node can go on for a moment, and holds its store's lock until it has really gone.
 _LOCK_SECONDS = 30
@@ -236,9 +237,18 @@ class Node:
         self._engine._core.send_many(inbox, parcel, key, _ROOM_WAIT, _core.Progress())
         self._last_arrival = uuid.uuid4()
 
+    def sides(self, id: str) -> dict[str, int]:
+        """The queues here that the user knows by this id, with their lengths. A held one is not on every node."""
+        found = {}
+        for side in (id, id + OUTBOX):
+            with suppress(NotFoundError):
+                found[side] = len(self._engine.queue(side))
+        return found
+
     def lease(self, lease: str, source: str, limit: int | None, wait: float) -> FlowFiles:
         """Without a limit it takes all, even what is penalized."""
         core = self._engine._core
+        source = next((side for side, count in self.sides(source).items() if count), source)
         while lease not in self._leases:
             take = partial(core.drain, source) if limit is None else partial(core.receive, source, limit)
             receiving = Receiving(take, timedelta(seconds=wait))

@@ -11,15 +11,15 @@ class ClusterQueue:
 
     def __init__(self, coordinator: Coordinator, id: str) -> None:
         self._coordinator, self.id = coordinator, id
-        is_balanced = id in coordinator.layout.crossings
-        self._sides = [id, *[id + OUTBOX] * is_balanced]
-        self._parcels = [coordinator.layout.parcels_of(id)] if is_balanced else []
         self._depths()
 
     def _depths(self) -> list[tuple[int, int]]:
+        layout, places = self._coordinator.layout, self._coordinator.places_of(self.id)
+        if self.id in layout.crossings:
+            places += [(one, layout.parcels_of(self.id)) for one in self._coordinator.members]
         # Downstream last, so that what moves on meanwhile is never missed.
-        parts = [*self._sides[1:], *self._parcels, self.id]
-        return [member.ask("_core.depth", id) for id in parts for member in self._coordinator.members]
+        places.sort(key=lambda place: place[1] == self.id)
+        return [member.ask("_core.depth", id) for member, id in places]
 
     def __len__(self) -> int:
         return sum(count for count, _ in self._depths())
@@ -31,9 +31,8 @@ class ClusterQueue:
     def peek(self, limit: int = 100) -> FlowFiles:
         """The first FlowFiles, node by node. They stay queued."""
         found = FlowFiles()
-        for id in self._sides:
-            for member in self._coordinator.members:
-                found += member.call("peek", id, limit - len(found))
+        for member, id in self._coordinator.places_of(self.id):
+            found += member.call("peek", id, limit - len(found))
         return found
 
     def purge(self) -> int:
@@ -45,8 +44,8 @@ class ClusterQueue:
 
     def _empty(self, method: str, *arguments: object) -> int:
         with self._coordinator.gate.passing():
-            members = self._coordinator.members
-            return sum(member.ask(method, id, *arguments) for id in self._sides for member in members)
+            places = self._coordinator.places_of(self.id)
+            return sum(member.ask(method, id, *arguments) for member, id in places)
 
     def __repr__(self) -> str:
         return f"<Queue {self.id}: {len(self):,} FlowFiles, {format_size(self.size)}>"

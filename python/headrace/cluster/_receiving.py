@@ -13,7 +13,7 @@ from headrace.cluster._coordinator import Coordinator
 from headrace.cluster._deadline import Deadline
 from headrace.cluster._member import Member
 from headrace.cluster._runtime import in_background
-from headrace.errors import EngineClosedError, NodeUnavailableError
+from headrace.errors import EngineClosedError, NodeUnavailableError, NotFoundError
 
 _SLICE_SECONDS = 0.02
 
@@ -23,6 +23,7 @@ class _Lease:
 
     def __init__(self, member: Member, source: str, limit: int | None, seconds: float) -> None:
         self._member, self._id, self._is_settled = member, uuid.uuid4().hex, False
+        self.batch = Batch()
         self._answer = in_background(member.call, "lease", self._id, source, limit, seconds)
 
     def take(self, *, waits_for_restart: bool) -> Batch:
@@ -60,22 +61,23 @@ def receive(coordinator: Coordinator, source: str, limit: int, deadline: Deadlin
     seconds, outage = 0.0, None
     while True:
         with coordinator.gate.passing():
-            silent = []
-            for member in coordinator.members_in_turn():
-                if member.is_down:
-                    silent.append(member.name)
-                    continue
+            members = coordinator.members_in_turn()
+            silent, unknown = [one for one in members if one.is_down], []
+            for member in [one for one in members if one not in silent]:
                 with _Lease(member, source, limit, seconds) as lease:
                     try:
-                        batch = lease.take(waits_for_restart=False)
+                        lease.take(waits_for_restart=False)
+                    except NotFoundError as error:
+                        unknown.append(error)
                     except NodeUnavailableError:
                         if not member.is_down:
                             raise
-                        silent.append(member.name)
-                        continue
-                    if batch:
-                        yield batch
+                        silent.append(member)
+                    if lease.batch:
+                        yield lease.batch
                         return lease.commit()
+        if len(unknown) == len(members):
+            raise unknown[0]
         outage = (outage or Deadline(coordinator.patience)) if silent else None
         if outage is None and (deadline.left == 0 or limit == 0):
             yield Batch()
@@ -83,7 +85,7 @@ def receive(coordinator: Coordinator, source: str, limit: int, deadline: Deadlin
         if outage is not None:
             if outage.left == 0:
                 raise NodeUnavailableError(
-                    f"{silent[0]} does not answer, after {coordinator.patience:g} s of waiting"
+                    f"{silent[0].name} does not answer, after {coordinator.patience:g} s of waiting"
                 )
             time.sleep(_SLICE_SECONDS)
         seconds = deadline.at_most(_SLICE_SECONDS)
@@ -91,7 +93,7 @@ def receive(coordinator: Coordinator, source: str, limit: int, deadline: Deadlin
 
 def drain(coordinator: Coordinator, source: str) -> FlowFiles:
     with coordinator.gate.passing(), ExitStack() as held:
-        leases = [held.enter_context(_Lease(one, source, None, 0)) for one in coordinator.members]
+        leases = [held.enter_context(_Lease(*place, None, 0)) for place in coordinator.places_of(source)]
         filled = [lease for lease in leases if lease.take(waits_for_restart=True)]
         for lease in filled:
             with suppress(NodeUnavailableError):
