@@ -10,12 +10,12 @@ from headrace._audit import (
     PreviousValue,
     SqliteAuditService,
 )
-from headrace._component import ListenPort, Processor, Property, Service
+from headrace._component import Processor, Property, Service
 from headrace._connector import Connector
 from headrace._core import VERSION as __version__
 from headrace._core import Attributes, Expression, FlowEvolutionContext, FlowFile, ProvenanceEvent, Session
-from headrace._engine import Engine, Lineage, Retention, RunningConnector
-from headrace._flow import Connection, Flow, Retry, partition_by
+from headrace._engine import Engine, RunningConnector
+from headrace._flow import Connection, Flow
 from headrace._listen_ports import DiscoveredPort, ListenPorts, listen_ports
 from headrace._persistence import (
     ArchivedFlow,
@@ -27,10 +27,13 @@ from headrace._persistence import (
 )
 from headrace._placeholder import Placeholder
 from headrace._plan import Difference, Plan, RulePlan, plan_evolution
+from headrace._port_declarations import ListenPort
+from headrace._provenance import Lineage, Retention
 from headrace._queues import Batch, Queue
 from headrace._report import Problem, Report
 from headrace._secret import Secret
 from headrace._server import Policy, Server
+from headrace._settings import Retry, partition_by
 from headrace._short_forms import Route, Sink, Transform
 from headrace._source import Source
 from headrace._status import ErrorReport, ProcessorStatus, QueueStatus, Status

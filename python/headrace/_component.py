@@ -4,7 +4,6 @@ import builtins
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 from enum import Enum
 from pathlib import Path
@@ -12,8 +11,9 @@ from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar, ge
 
 from headrace._core import Endpoint, Expression, Session
 from headrace._functions import Function, reference_to
+from headrace._port_declarations import ListenPort, port_descriptors
 from headrace._secret import Secret, shown
-from headrace._units import property_text, to_timedelta
+from headrace._units import as_names, property_text, to_timedelta
 from headrace.errors import UsageError
 
 T = TypeVar("T")
@@ -30,37 +30,6 @@ _KINDS: dict[type, str] = {
     Expression: "expression",
 }
 _REQUIRED: Any = object()
-
-
-@dataclass(frozen=True)
-class ListenPort:
-    """Declares that a property is a port on which its component accepts traffic, so that it can be discovered.
-
-    Args:
-        transport: `"TCP"` or `"UDP"`.
-        application_protocols: What is spoken there, in free words such as `"http/1.1"`.
-        host: The name of the property that says which address to bind, if there is one.
-    """
-
-    transport: Literal["TCP", "UDP"]
-    application_protocols: Sequence[str] = ()
-    host: str | None = None
-
-    def __post_init__(self) -> None:
-        transport, protocols = str(self.transport).upper(), self.application_protocols
-        if transport not in ("TCP", "UDP"):
-            raise ValueError(f'the transport of a listen port is "TCP" or "UDP", not {self.transport!r}')
-        protocols = (protocols,) if isinstance(protocols, str) else tuple(protocols)
-        if not all(isinstance(protocol, str) for protocol in protocols):
-            raise TypeError(f"application protocols are texts, unlike {self.application_protocols!r}")
-        vars(self).update(transport=transport, application_protocols=protocols)
-
-    def _declare(self) -> Json:
-        return {
-            "transportProtocol": self.transport,
-            "applicationProtocols": list(self.application_protocols),
-            "hostProperty": self.host,
-        }
 
 
 class Property(Generic[T]):
@@ -164,29 +133,6 @@ class Property(Generic[T]):
         if not isinstance(value, self.type):
             raise ValueError(f"{shown(text, self.sensitive)} is not a valid {self.type.__name__}")
         return value
-
-
-def port_descriptors(declaration: Json) -> Json:
-    """How a stored flow describes a type's listen ports, so that they can be found without that type."""
-    properties, descriptors = declaration.get("properties", ()), {}
-    for one in properties:
-        if listen := one.get("listen_port"):
-            host: Json = next(
-                (host for host in properties if host["keyword"] == listen.get("hostProperty")), {}
-            )
-            ours = {"default": one["default"], "host": host.get("name"), "defaultHost": host.get("default")}
-            descriptors[one["name"]] = {
-                "name": one["name"],
-                "displayName": one["name"],
-                "listenPortDefinition": {
-                    key: listen[key] for key in ("transportProtocol", "applicationProtocols")
-                },
-                "headrace": {
-                    "required": one["required"],
-                    **{key: text for key, text in ours.items() if text},
-                },
-            }
-    return descriptors
 
 
 class Configurable:
@@ -370,7 +316,7 @@ class Processor(Component):
         return self
 
     def _relationships(self) -> list[str]:
-        return [self.relationships] if isinstance(self.relationships, str) else list(self.relationships)
+        return list(as_names(self.relationships))
 
     def _declare(self) -> Json:
         names = self._relationships()

@@ -13,7 +13,7 @@ from collections.abc import (
 from datetime import datetime, timedelta
 from typing import Any, Self, TypeVar, final, overload
 
-from headrace._engine import Content
+from headrace._content import Content
 from headrace._units import Duration, PathLike
 
 _T = TypeVar("_T")

@@ -3,81 +3,44 @@
 import json
 import os
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from typing import IO, Any, Self, TypeAlias
+from typing import Any, Self
 
 from headrace import _core, _process
-from headrace._core import FlowFile, ProvenanceEvent
+from headrace._content import Content, Item, as_items
+from headrace._core import ProvenanceEvent
 from headrace._drawing import Drawn
-from headrace._frames import frame_items, is_frame
 from headrace._hosting import DEFAULT, Deployable, host, host_stored
 from headrace._listen_ports import ListenPorts, listen_host_in, of_engine
 from headrace._narrator import Narrator, counting, running
+from headrace._past import Past
 from headrace._persistence import FlowPersistenceProvider
 from headrace._plan import Plan, parse_plan
 from headrace._properties import Properties, load_properties
+from headrace._provenance import Lineage, Retention, as_retention
 from headrace._providers import Audit, Chosen
 from headrace._queues import Queue, Receiving, in_slices
-from headrace._records import Records
 from headrace._secret import Secret, sensitive_key
 from headrace._server import Server
 from headrace._status import Status, parse_status
 from headrace._table import Events, FlowFiles
-from headrace._units import Duration, PathLike, Size, size_text, to_microseconds, to_timedelta, to_timeout
+from headrace._units import (
+    Duration,
+    PathLike,
+    as_names,
+    size_text,
+    to_microseconds,
+    to_timedelta,
+    to_timeout,
+)
 from headrace._watch import Watch
 from headrace.errors import EngineTimeoutError, InvalidFlowError, NotFoundError, StoreError, UsageError
 
-Content: TypeAlias = (
-    bytes
-    | bytearray
-    | memoryview
-    | str
-    | IO[Any]
-    | Iterator[bytes]
-    | Iterator[str]
-    | FlowFile
-    | os.PathLike[str]
-)
-Item: TypeAlias = Content | tuple[Content, Mapping[str, str] | None]
 
-
-@dataclass(frozen=True)
-class Retention:
-    """How much provenance is kept: 30 days and 1 GB by default. A 32nd of `size` more is kept for replay."""
-
-    age: Duration | None = None
-    size: Size | None = None
-
-
-def _as_retention(given: "Retention | str | timedelta | None") -> Retention:
-    if isinstance(given, Retention):
-        return given
-    if isinstance(given, int | float):
-        raise TypeError(
-            f'retention={given} could be seconds or bytes. Give a unit, as in "7 days" or "500 MB"'
-        )
-    is_size = isinstance(given, str) and given.strip().upper().endswith("B")
-    return Retention(size=str(given)) if is_size else Retention(age=given)
-
-
-@dataclass(frozen=True)
-class Lineage(Drawn):
-    """The events of a FlowFile, its ancestors and its descendants, oldest first."""
-
-    uuid: str
-    events: Events
-
-    def to_svg(self) -> str:
-        return _core.draw_lineage(self.uuid, self.events)
-
-    def __repr__(self) -> str:
-        return "\n  ".join([f"Lineage of {self.uuid}:", *map(repr, self.events)])
-
-
-class Engine(Drawn, Records):
+class Engine(Drawn, Past):
     """Opens or recovers the store in `directory`, and gives it a flow. Nothing runs until it is started.
 
     If the flow differs from the stored one, it evolves first. With no flow it runs the stored one.
@@ -140,7 +103,7 @@ class Engine(Drawn, Records):
             if os.path.exists(os.path.join(self.directory, "cluster.json")):
                 raise StoreError(f"{directory} is a cluster's, and one engine would not see its FlowFiles")
             _process.take_over(self.directory)
-        kept = _as_retention(retention)
+        kept = as_retention(retention)
         self._core = _core.Engine(
             self.directory,
             lock_timeout=to_timeout(lock_timeout),
@@ -281,14 +244,7 @@ class Engine(Drawn, Records):
         `attributes` names the columns that become attributes. With `content`, that is all others by default.
         """
         total = len(items) if isinstance(items, Sized) else 0
-        if is_frame(items):
-            items = frame_items(items, content, attributes)
-        elif content is not None or attributes is not None:
-            raise TypeError("content= and attributes= name the columns of a frame. Otherwise, send pairs")
-        if isinstance(items, bytes | bytearray | str | Mapping):
-            raise TypeError(
-                f"send_many takes an iterable of items, not {type(items).__name__}. Use send for one"
-            )
+        items = as_items(items, content, attributes)
         key = None if dedupe_key is None else f"many {dedupe_key}"
         sent = _core.Progress()
         with self._narrator.progress(lambda: counting("Sending:", sent, total)):
@@ -351,7 +307,7 @@ class Engine(Drawn, Records):
         are inclusive, and take a `datetime`, seconds since 1970, or a `timedelta` or text for a time before now.
         """
         found = self._core.provenance(
-            types=[type] if isinstance(type, str) else list(type or ()),
+            types=[] if type is None else list(as_names(type)),
             uuid=None if uuid is None else str(uuid),
             component=component,
             attributes=list((attributes or {}).items()),

@@ -1,7 +1,7 @@
 """Describing a flow. Nothing here runs."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 
@@ -12,45 +12,13 @@ from headrace._native import Native
 from headrace._origin import Finding, GroupOrigin, Origin
 from headrace._placeholder import Placeholder
 from headrace._properties import Properties
-from headrace._units import Duration, PathLike, Size, duration_text, parameter_text, size_text
+from headrace._settings import Partition, Retry, connection_settings, processor_settings
+from headrace._units import Duration, PathLike, Size, as_names, parameter_text
 from headrace.errors import InvalidFlowError
 
 if TYPE_CHECKING:
     from headrace._listen_ports import ListenPorts
     from headrace._report import Report
-
-_PRIORITIZERS = {
-    "fifo": "FirstInFirstOutPrioritizer",
-    "oldest": "OldestFlowFileFirstPrioritizer",
-    "newest": "NewestFlowFileFirstPrioritizer",
-    "priority": "PriorityAttributePrioritizer",
-}
-_LOAD_BALANCE = {"round_robin": "ROUND_ROBIN", "single_node": "SINGLE_NODE"}
-
-
-@dataclass(frozen=True)
-class Partition:
-    attribute: str
-
-
-def partition_by(attribute: str) -> Partition:
-    """For `load_balance=`: FlowFiles with the same value of this attribute go to the same node of a cluster."""
-    if not (isinstance(attribute, str) and attribute) or "${" in attribute:
-        raise InvalidFlowError(f"partition_by takes the name of an attribute, not {attribute!r}")
-    return Partition(attribute)
-
-
-@dataclass(frozen=True)
-class Retry:
-    """Undoes a trigger that chose one of `relationships` and tries its FlowFile again, up to `count` times.
-
-    The FlowFile waits at the head of its queue: for `backoff` at first, and twice as long each time.
-    """
-
-    count: int = 10
-    relationships: str | Sequence[str] = "failure"
-    backoff: Duration = "100 ms"
-    max_backoff: Duration = "10 min"
 
 
 @dataclass(frozen=True)
@@ -92,6 +60,10 @@ class Entry:
     def is_disabled(self) -> bool:
         return self.kind == "processors" and self.settings.get("scheduledState") == "DISABLED"
 
+    @property
+    def terminated(self) -> list[str]:
+        return list(self.settings.get("autoTerminatedRelationships", ()))
+
     def relationships(self) -> list[str]:
         member = self.member
         return [*member._relationships(), *member._routes()] if isinstance(member, Processor | Native) else []
@@ -106,20 +78,6 @@ class Entry:
         self.settings, self.origin = inherited | self.settings, earlier.origin
 
 
-def _names(names: str | Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-def _given(settings: Json) -> Json:
-    return {key: value for key, value in settings.items() if value is not None}
-
-
-def _count(name: str, value: int | None, least: int = 0) -> int | None:
-    if value is not None and not (isinstance(value, int) and least <= value < 2**63):
-        raise InvalidFlowError(f"{name} must be a whole number, {least} or more, not {value!r}")
-    return value
-
-
 def _check_name(what: str, name: str) -> None:
     if not isinstance(name, str):
         raise TypeError(f"{what} must be str, not {type(name).__name__}")
@@ -127,42 +85,6 @@ def _check_name(what: str, name: str) -> None:
         raise InvalidFlowError(
             f'{name!r} cannot be {what}: it must not be empty, and "." and "/" are reserved'
         )
-
-
-def _balance_settings(balance: str | Partition | None) -> Json:
-    if isinstance(balance, Partition):
-        return {"loadBalanceStrategy": "PARTITION_BY_ATTRIBUTE", "partitioningAttribute": balance.attribute}
-    if balance is not None and balance not in _LOAD_BALANCE:
-        raise InvalidFlowError(
-            f"load_balance is one of {', '.join(_LOAD_BALANCE)} or partition_by(attribute), not {balance!r}"
-        )
-    return {"loadBalanceStrategy": _LOAD_BALANCE.get(balance or "")}
-
-
-def _schedule_settings(schedule: Duration | None) -> Json:
-    if schedule is None:
-        return {}
-    is_cron = isinstance(schedule, str) and len(schedule.split()) > 2
-    strategy = "CRON_DRIVEN" if is_cron else "TIMER_DRIVEN"
-    return {"schedulingStrategy": strategy, "schedulingPeriod": duration_text(schedule)}
-
-
-def _retry_settings(retry: int | Retry | None, processor: object) -> Json:
-    if retry is None:
-        return {}
-    settings: Json = {}
-    if not isinstance(retry, Retry):
-        settings["errorTries"] = (_count("retry", retry) or 0) + 1
-        if "failure" not in getattr(processor, "_relationships", tuple)():
-            return settings
-        retry = Retry(retry)
-    return settings | {
-        "retriedRelationships": list(_names(retry.relationships)),
-        "retryCount": _count("retry", retry.count),
-        "backoffMechanism": "YIELD_PROCESSOR",
-        "yieldDuration": duration_text(retry.backoff),
-        "maxBackoffPeriod": duration_text(retry.max_backoff),
-    }
 
 
 class Flow(Drawn):
@@ -189,7 +111,7 @@ class Flow(Drawn):
         """
         from headrace._nifi.reading import load
 
-        return load(path, _names(ignore))
+        return load(path, as_names(ignore))
 
     def save(self, path: PathLike, *, properties: Properties | None = None) -> "Report":
         """Writes a NiFi flow definition, or a `flow.json.gz` if the name ends in `.gz`.
@@ -244,13 +166,9 @@ class Flow(Drawn):
         ):
             entry = Entry("controllerServices", processor)
         elif isinstance(processor, Component | Native):
-            settings = {
-                "concurrentlySchedulableTaskCount": _count("concurrency", concurrency, least=1),
-                "penaltyDuration": None if penalty is None else duration_text(penalty),
-                "onError": on_error,
-            }
-            settings |= _schedule_settings(schedule) | _retry_settings(retry, processor)
-            entry = Entry("processors", processor, _given(settings))
+            can_fail = isinstance(processor, Processor | Native) and "failure" in processor._relationships()
+            settings = processor_settings(concurrency, schedule, retry, penalty, on_error, can_fail)
+            entry = Entry("processors", processor, settings)
         else:
             hint = (
                 ". Call it to make one"
@@ -310,17 +228,8 @@ class Flow(Drawn):
         id = id or f"{source}-{destination}"
         if id in self._connections:
             raise InvalidFlowError(f"there is already a connection {id!r}. Give this one its own id=")
-        classes = [_PRIORITIZERS.get(name.lower(), name) for name in _names(prioritizers)]
-        settings = {
-            "backPressureObjectThreshold": _count("max_count", max_count),
-            "backPressureDataSizeThreshold": None if max_size is None else size_text(max_size),
-            "prioritizers": [
-                name if "." in name else f"org.apache.nifi.prioritizer.{name}" for name in classes
-            ],
-            "flowFileExpiration": None if expiration is None else duration_text(expiration),
-            **_balance_settings(load_balance),
-        }
-        self._connections[id] = Connection(id, source, destination, _names(relationships), _given(settings))
+        settings = connection_settings(max_count, max_size, prioritizers, expiration, load_balance)
+        self._connections[id] = Connection(id, source, destination, as_names(relationships), settings)
         return self._connections[id]
 
     def terminate(self, name: str, *relationships: str) -> None:
@@ -332,8 +241,8 @@ class Flow(Drawn):
         entry = owner._entries.get(own_name)
         if entry is None or entry.kind != "processors":
             raise InvalidFlowError(f"there is no processor {name!r} whose relationships could be terminated")
-        names = {name for given in relationships or ["success"] for name in _names(given)}
-        entry.settings["autoTerminatedRelationships"] = sorted(names | {*_terminated(entry)})
+        names = {name for given in relationships or ["success"] for name in as_names(given)}
+        entry.settings["autoTerminatedRelationships"] = sorted(names | {*entry.terminated})
 
     @property
     def processors(self) -> "Mapping[str, Member]":
@@ -382,8 +291,8 @@ class Flow(Drawn):
             raise InvalidFlowError(f"the flow already has a {name!r}. Pass replace=True to take its place")
         if earlier and earlier.origin:
             entry.succeed(earlier)
-        elif earlier and entry.kind == "processors" and _terminated(earlier):
-            entry.settings["autoTerminatedRelationships"] = _terminated(earlier)
+        elif earlier and entry.kind == "processors" and earlier.terminated:
+            entry.settings["autoTerminatedRelationships"] = earlier.terminated
         self._entries[name] = entry
 
     def _owner_of(self, path: str) -> "tuple[Flow, str]":
@@ -422,7 +331,3 @@ class Flow(Drawn):
             for one in self.connections.values()
         ]
         return "\n".join(["Flow:", *lines]) if lines else "Flow()"
-
-
-def _terminated(entry: Entry) -> list[str]:
-    return list(entry.settings.get("autoTerminatedRelationships", ()))

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from headrace._units import as_names
 from headrace.errors import NotFoundError
 
 _ROWS_AT_ONCE = 10_000
@@ -32,7 +33,7 @@ def frame_items(
         raise ValueError(f"the frame has several columns named {max(columns, key=columns.count)!r}")
     if attributes is None:
         attributes = () if content is None else [name for name in columns if name != content]
-    names = [attributes] if isinstance(attributes, str) else list(attributes)
+    names = as_names(attributes)
     for name in names if content is None else [content, *names]:
         if name not in columns:
             raise NotFoundError(f"the frame has no column {name!r}. There are: {', '.join(columns)}")
@@ -54,7 +55,7 @@ def _with_index(frame: Any) -> Any:
 
 
 def _items(
-    rows: Iterable[dict[str, Any]], content: str | None, attributes: list[str]
+    rows: Iterable[dict[str, Any]], content: str | None, attributes: Iterable[str]
 ) -> Iterator[tuple[Any, dict[str, str]]]:
     for number, row in enumerate(rows):
         try:

@@ -8,10 +8,11 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Literal
 
 from headrace import _core
-from headrace._component import Component, Json, port_descriptors
+from headrace._component import Component, Json
 from headrace._flow import Entry, Flow
 from headrace._native import Native
 from headrace._placeholder import Placeholder
+from headrace._port_declarations import port_descriptors
 from headrace._secret import ENCRYPTED, ENVIRONMENT, LITERAL, MASK, WITHHELD
 from headrace._table import Row, Table, counted
 from headrace._units import PathLike
@@ -173,7 +174,7 @@ class _Discovery:
         member, default_host = entry.member, self.listen_host
         needed: list[str] = []
         if isinstance(member, Native | Component):
-            declaration = member._declaration if isinstance(member, Native) else member._declare()
+            declaration = member._declare()
             if not (descriptors := port_descriptors(declaration)):
                 return
             definition = member._define()

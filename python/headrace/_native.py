@@ -54,6 +54,9 @@ class Native:
         else:
             self._stored[declared["name"]] = property_text(value, declared["kind"])
 
+    def _declare(self) -> Json:
+        return self._declaration
+
     def _define(self) -> Json:
         return {"type": self._declaration["type_name"], "properties": self._stored}
 

@@ -24,21 +24,21 @@ class Queue:
     """A connection, a held queue, or all that waits at an output port."""
 
     def __init__(self, engine: "Engine", id: str) -> None:
-        # The wrapper is kept too, since an engine closes once nothing refers to it.
-        self._owner, self._engine, self.id = engine, engine._core, id
-        self._engine.depth(id)
+        # The engine is kept too, since it closes once nothing refers to it.
+        self._engine, self._core, self.id = engine, engine._core, id
+        self._core.depth(id)
 
     def __len__(self) -> int:
-        return self._engine.depth(self.id)[0]
+        return self._core.depth(self.id)[0]
 
     @property
     def size(self) -> int:
         """The bytes of content that it holds."""
-        return self._engine.depth(self.id)[1]
+        return self._core.depth(self.id)[1]
 
     def peek(self, limit: int = 100) -> FlowFiles:
         """The first FlowFiles, in order. They stay queued."""
-        return FlowFiles(self._engine.peek(self.id, limit))
+        return FlowFiles(self._core.peek(self.id, limit))
 
     def to_pandas(self, content: ContentAs = None) -> Any:
         """All of its FlowFiles, where `peek` stops at 100. They stay queued."""
@@ -50,14 +50,14 @@ class Queue:
 
     def purge(self) -> int:
         """Drops what is queued, apart from what sessions have open, and returns how many."""
-        return self._engine.purge(self.id)
+        return self._core.purge(self.id)
 
     def requeue(self, to: str | None = None) -> int:
         """Moves what is queued to the end of a connection, without its errors, and returns how many.
 
         Without `to`, a held queue goes back to the one connection that feeds its processor.
         """
-        return self._engine.requeue(self.id, to)
+        return self._core.requeue(self.id, to)
 
     def __repr__(self) -> str:
         return f"<Queue {self.id}: {len(self):,} FlowFiles, {_core.format_size(self.size)}>"

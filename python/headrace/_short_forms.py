@@ -8,6 +8,7 @@ from headrace._component import Json, OnError, Processor, Property
 from headrace._core import FlowFile, Session
 from headrace._functions import Function, FunctionLike
 from headrace._queues import Batch
+from headrace._units import as_names
 
 if TYPE_CHECKING:
     from headrace._pool import Pool
@@ -132,9 +133,7 @@ class Route(_EachFlowFile):
         *,
         processes: int | str | None = None,
     ) -> None:
-        super().__init__(
-            function, routes=[routes] if isinstance(routes, str) else list(routes), processes=processes
-        )
+        super().__init__(function, routes=list(as_names(routes)), processes=processes)
 
     def _call_on_each(
         self, session: Session, function: Callable[..., object], preview: Preview, limit: int

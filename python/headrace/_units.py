@@ -1,8 +1,9 @@
-"""Durations, sizes and times, in each form that callers may give them."""
+"""Durations, sizes, times and names, in each form that callers may give them."""
 
 import math
 import os
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import TypeAlias
 
@@ -76,3 +77,8 @@ def property_text(value: object, kind: str) -> str:
 
 def parameter_text(value: object) -> str:
     return property_text(value, "duration" if isinstance(value, timedelta) else "text")
+
+
+def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    """One name stands for itself, and not for its letters."""
+    return (names,) if isinstance(names, str) else tuple(names)

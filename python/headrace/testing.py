@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Self
 
 from headrace._component import Processor, Service
+from headrace._content import Content
 from headrace._contracts import check_audit_service, check_flow_provider
-from headrace._engine import Content, Engine
+from headrace._engine import Engine
 from headrace._flow import Flow
 from headrace._native import Native
 from headrace._status import ProcessorStatus
@@ -43,7 +44,7 @@ class Runner:
             flow.add(name, service)
         flow.add(_NAME, processor)
         flow._entries[_NAME].settings["errorTries"] = 1
-        declaration = processor._declare() if isinstance(processor, Processor) else processor._declaration
+        declaration = processor._declare()
         if not source and declaration["input"] != "forbidden":
             flow.input("in")
             flow.connect("in", _NAME, max_count=0, max_size=0)

@@ -34,9 +34,7 @@ class Outlets:
 
 
 def declaration_of(member: object) -> Json:
-    if isinstance(member, Native):
-        return member._declaration
-    return member._declare() if isinstance(member, Component) else {}
+    return member._declare() if isinstance(member, Component | Native) else {}
 
 
 def current_names(member: object, names: Iterable[str]) -> list[str]:

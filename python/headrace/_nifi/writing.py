@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from headrace import _core
-from headrace._component import Component, Json, port_descriptors
+from headrace._component import Component, Json
 from headrace._definition import end_of
 from headrace._flow import Connection, Entry, Flow
 from headrace._native import Native
@@ -15,6 +15,7 @@ from headrace._nifi.properties import selector_of
 from headrace._nifi.relationships import Outlets, current_names, declaration_of, settle
 from headrace._origin import Context, File
 from headrace._placeholder import Placeholder
+from headrace._port_declarations import port_descriptors
 from headrace._properties import Properties, load_properties
 from headrace._report import Problem, Report
 from headrace._secret import ENCRYPTED, ENVIRONMENT, LITERAL, WITHHELD, Secret, is_sensitive, sensitive_key

@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import Any
 
 from headrace import _core
+from headrace._files import sync
 from headrace._persistence import FileFlowProvider, ProviderContext
 from headrace._table import counted
 from headrace.cli._errors import FAILED, OK
-from headrace.cli._files import sync
 from headrace.cli._output import add_format, columns, show
 from headrace.cli._state import AUDIT_FILE, FLOW_FILE, add_directory, require_store
 from headrace.errors import PersistenceError, UsageError

@@ -13,10 +13,11 @@ from headrace._persistence import ProviderContext
 from headrace._properties import load_properties
 from headrace._providers import Chosen
 from headrace._wire import to_wire
+from headrace.cli._arguments import add_period, count
 from headrace.cli._errors import OK
 from headrace.cli._flows import add_properties, find_code_here
 from headrace.cli._output import add_format, columns, local_time, show
-from headrace.cli._state import AUDIT_FILE, add_directory, add_period, count, require_store
+from headrace.cli._state import AUDIT_FILE, add_directory, require_store
 from headrace.errors import NotFoundError
 
 

@@ -11,9 +11,10 @@ from headrace import _core
 from headrace._core import ProvenanceEvent
 from headrace._table import printable
 from headrace._units import to_microseconds
+from headrace.cli._arguments import add_period, count
 from headrace.cli._errors import OK
 from headrace.cli._output import add_format, local_time, to_json
-from headrace.cli._state import add_directory, add_period, count
+from headrace.cli._state import add_directory
 from headrace.errors import UsageError
 
 _FIELDS = (

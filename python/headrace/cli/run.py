@@ -14,11 +14,12 @@ from contextlib import redirect_stdout, suppress
 from headrace._engine import Engine
 from headrace._status import Status
 from headrace._table import printable
+from headrace.cli._arguments import duration
 from headrace.cli._errors import FAILED, OK
 from headrace.cli._flows import add_downgrade, add_flow, find_code_here, load_connectors
 from headrace.cli._output import add_format, fields_of, show
 from headrace.cli._serving import add_serving, serve
-from headrace.cli._state import FLOW_FILE, duration, has_store
+from headrace.cli._state import FLOW_FILE, has_store
 from headrace.errors import NotFoundError, UsageError
 
 _STOP_SECONDS = 30

@@ -10,19 +10,19 @@ from pathlib import Path
 from typing import Any, Self
 
 from headrace._audit import History
-from headrace._engine import Content, Item, Retention
-from headrace._frames import frame_items, is_frame
+from headrace._content import Content, Item, as_items
 from headrace._hosting import Deployable, as_connector
 from headrace._listen_ports import ListenPorts
 from headrace._persistence import FlowPersistenceProvider
 from headrace._plan import Plan
 from headrace._properties import Properties, load_properties
+from headrace._provenance import Retention
 from headrace._providers import Audit
 from headrace._queues import Batch
 from headrace._server import Server
 from headrace._status import Status
 from headrace._table import FlowFiles
-from headrace._units import Duration, PathLike, to_timedelta
+from headrace._units import Duration, PathLike, as_names, to_timedelta
 from headrace.cluster._coordinator import Coordinator
 from headrace.cluster._courier import PREVIOUS_UUID
 from headrace.cluster._deadline import Deadline
@@ -87,7 +87,7 @@ class Cluster:
         self.directory = os.path.realpath(directory)
         self._coordinator = Coordinator(
             Path(self.directory),
-            Assignment(b"", options, _names(every_node), _names(keyed_state)),
+            Assignment(b"", options, frozenset(as_names(every_node)), frozenset(as_names(keyed_state))),
             to_timedelta(restart_timeout).total_seconds(),
         )
         try:
@@ -173,14 +173,7 @@ class Cluster:
         dedupe_key: str | None = None,
     ) -> int:
         """Like `send` for up to 512 MB of contents or `(content, attributes)` pairs, or a frame. All or nothing."""
-        if is_frame(items):
-            items = frame_items(items, content, attributes)
-        elif content is not None or attributes is not None:
-            raise TypeError("content= and attributes= name the columns of a frame. Otherwise, send pairs")
-        if isinstance(items, bytes | bytearray | str | Mapping):
-            raise TypeError(
-                f"send_many takes an iterable of items, not {type(items).__name__}. Use send for one"
-            )
+        items = as_items(items, content, attributes)
         return int(self._send("send_many", (port, loaded(items)), timeout, dedupe_key))
 
     def _send(
@@ -308,10 +301,6 @@ class Cluster:
 
     def __repr__(self) -> str:
         return f"<Cluster in {self.directory}>"
-
-
-def _names(names: Collection[str]) -> frozenset[str]:
-    return frozenset([names] if isinstance(names, str) else names)
 
 
 def _resources(nodes: int | Sequence[str] | None) -> Sequence[str | None] | None:

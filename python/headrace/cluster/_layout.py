@@ -141,6 +141,5 @@ def _shares_work(source: Entry) -> bool:
     member = source.member
     if source.settings.get("executionNode") == "PRIMARY" or not isinstance(member, Native | Component):
         return False
-    declaration = member._declaration if isinstance(member, Native) else member._declare()
-    listens = any(one.get("listen_port") for one in declaration["properties"])
+    listens = any(one.get("listen_port") for one in member._declare()["properties"])
     return listens or isinstance(member, processors.ConsumeKafka)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from headrace._content import Item
 from headrace._core import FlowFile, format_size
-from headrace._engine import Item
 from headrace.cluster._courier import LARGEST_BYTES
 from headrace.cluster._results import NodeFlowFile
 from headrace.errors import UsageError

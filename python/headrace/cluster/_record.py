@@ -1,10 +1,10 @@
 """What the coordinator keeps on its own disk: the nodes, who owns each slot, and a move that is under way."""
 
 import json
-import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from headrace._files import sync
 from headrace.errors import CorruptStoreError, StoreError
 
 _FORMAT = 1
@@ -40,13 +40,7 @@ class Record:
 
     def save(self, path: Path) -> None:
         draft = path.with_suffix(".tmp")
-        with draft.open("w") as file:
-            json.dump({"format": _FORMAT, **asdict(self)}, file)
-            file.flush()
-            os.fsync(file.fileno())
+        draft.write_text(json.dumps({"format": _FORMAT, **asdict(self)}))
+        sync([draft])
         draft.replace(path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync([path.parent])

@@ -16,10 +16,10 @@ from pathlib import Path
 from headrace import processors
 from headrace._native import Native
 from headrace._table import counted, printable
+from headrace.cli._arguments import count
 from headrace.cli._errors import OK
 from headrace.cli._flows import find_code_here, load_object
 from headrace.cli._output import add_format, columns, show
-from headrace.cli._state import count
 from headrace.cli.route._destination import Destination
 from headrace.cli.route._inputs import find_inputs
 from headrace.cli.route._names import BAD_ROWS

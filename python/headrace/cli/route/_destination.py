@@ -8,8 +8,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
+from headrace._files import sync
 from headrace._table import counted
-from headrace.cli._files import sync
 from headrace.cli.route._inputs import Input
 from headrace.cli.route._marks import Place, mark, source_of
 from headrace.cli.route._names import BAD_ROWS, folder_name, told_apart

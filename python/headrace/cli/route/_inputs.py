@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from headrace._engine import Content
+from headrace._content import Content
 from headrace.cli.route._names import digest, shortened
 from headrace.errors import UsageError
 

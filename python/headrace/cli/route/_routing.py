@@ -7,7 +7,7 @@ from pathlib import Path
 from headrace import processors
 from headrace._component import Processor
 from headrace._core import FlowFile, Session
-from headrace._engine import Engine, Retention
+from headrace._engine import Engine
 from headrace._flow import Flow
 from headrace._native import Native
 from headrace._short_forms import Transform
@@ -111,6 +111,6 @@ def _literal(path: Path) -> str:
 
 def _open(state: Path, flow: Flow) -> Engine:
     try:
-        return Engine(state, flow, retention=Retention(size="256 MB"), quiet=True)
+        return Engine(state, flow, retention="256 MB", quiet=True)
     except InvalidFlowError as error:
         raise InvalidFlowError("; ".join(one.removeprefix('"route": ') for one in error.problems)) from None

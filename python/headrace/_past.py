@@ -26,7 +26,9 @@ Archived: TypeAlias = ArchivedFlow | str
 Evolve: TypeAlias = Callable[[FlowEvolutionContext], None]
 
 
-class Records:
+class Past:
+    """The part of `Engine` that looks back."""
+
     _key: SensitiveKey | None
     _core: Engine
 

@@ -1,4 +1,4 @@
-"""Making what a command has written survive a power loss."""
+"""Making what Python has written survive a power loss."""
 
 import os
 from collections.abc import Iterable
