@@ -131,7 +131,7 @@ def test_validate_reports_stored_code_that_cannot_be_loaded():
     for stored in ("state", "flow.json"):
         problems = headrace_json("validate", stored, code=1)["problems"]
         assert [one["component"] for one in problems] == ["arguments", "lines", "local", "step"]
-        assert all("Give the engine" in one["reason"] for one in problems)
+        assert all(one["blocks"] and "Give the engine" in one["reason"] for one in problems)
 
 
 def test_validate_reports_a_function_of_the_script_that_stored_the_flow():

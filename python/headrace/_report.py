@@ -81,12 +81,12 @@ def report(flow: Flow, validate: Callable[[Flow], object], listen_host: str) -> 
 
 
 def _lost_code(flow: Flow) -> Iterator[Problem]:
-    """What a stored flow names, and no import could bring back."""
+    """What a stored flow names, and no import could bring back. An engine needs even disabled code."""
     for path, entry in flow._walk():
         try:
             _check_code(entry.member)
         except ValueError as error:
-            yield Problem(path, str(error), not entry.is_disabled)
+            yield Problem(path, str(error))
 
 
 def _check_code(member: object) -> None:
