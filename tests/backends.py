@@ -3,7 +3,6 @@
 import gzip
 import json
 
-import harness
 import headrace as hr
 from headrace.processors import UpdateAttribute
 
@@ -24,10 +23,6 @@ def stored_flow(state):
 
 def tag_of(dataflow):
     return dataflow["rootGroup"]["processors"][0]["properties"]["tag"]
-
-
-def wait_until(condition):
-    harness.wait_until(condition, 30)
 
 
 class MemoryFlows(hr.FlowPersistenceProvider):

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import headrace as hr
 import pytest
-from backends import wait_until
 from clusters import LocalCluster, by_key, crossing, in_order, numbered, ordering
+from harness import wait_until
 from headrace.cluster._ray import RayRuntime
 from headrace.postgres import PostgresAuditService, PostgresFlowProvider
 from headrace.processors import ConsumeKafka, EnforceOrder, GenerateFlowFile, ListenHTTP, UpdateAttribute
