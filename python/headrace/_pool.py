@@ -8,12 +8,13 @@ is known to belong to one piece of work and disturbs no other, and a worker ends
 import os
 import pickle
 import queue
+import select
 import signal
+import socket
 import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection, wait
 from multiprocessing.util import is_exiting
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -28,6 +29,8 @@ Task: TypeAlias = Callable[[Callable[..., Any], Any], object]
 MOST_PROCESSES = 256
 _LOOK_SECONDS = 0.1
 _EXIT_SECONDS = 2.0
+#: What reading gives when the other end goes, before or during a message.
+_BROKEN = (EOFError, ConnectionError, pickle.UnpicklingError)
 
 
 class Died(HeadraceError):
@@ -79,7 +82,7 @@ class Pool:
                 _core.check_cancellation()
                 while waiting and (worker := self._take(may_wait=not busy, is_new=waiting[0].is_last_try)):
                     busy[worker] = waiting.popleft()
-                    worker.send(pickle.dumps(busy[worker].work))
+                    worker.send(busy[worker].work)
                 for worker in _finished(list(busy)):
                     part = busy[worker]
                     try:
@@ -138,8 +141,34 @@ class _Part(NamedTuple):
 
 
 def _finished(workers: "list[_Worker]") -> "list[_Worker]":
-    ready = wait([worker.pipe for worker in workers], _LOOK_SECONDS) if workers else []
-    return [worker for worker in workers if worker.pipe in ready]
+    pipes, poll = {worker.pipe.fileno(): worker for worker in workers}, select.poll()
+    for pipe in pipes:
+        poll.register(pipe, select.POLLIN)
+    return [pipes[pipe] for pipe, _ in poll.poll(_LOOK_SECONDS * 1000)] if pipes else []
+
+
+class _Pipe:
+    """Carries one pickle at a time. Large bytes go straight from and into their objects, with no copy between."""
+
+    def __init__(self, end: socket.socket) -> None:
+        end.setblocking(True)
+        end.set_inheritable(False)
+        self._end, self._reader = end, end.makefile("rb")
+        self.write, self.fileno = end.sendall, end.fileno
+
+    @property
+    def closed(self) -> bool:
+        return self._reader.closed
+
+    def send(self, message: object) -> None:
+        pickle.dump(message, self, pickle.HIGHEST_PROTOCOL)
+
+    def receive(self) -> Any:
+        return pickle.load(self._reader)
+
+    def close(self) -> None:
+        self._reader.close()
+        self._end.close()
 
 
 class _Worker:
@@ -148,8 +177,8 @@ class _Worker:
 
         if is_exiting():
             raise Cancelled
-        context = get_context("loky")
-        self.pipe, theirs = context.Pipe()
+        context, (ours, theirs) = get_context("loky"), socket.socketpair()
+        self.pipe = _Pipe(ours)
         self._process = context.Process(target=_serve, args=(theirs,), name="headrace-worker", daemon=True)
         with theirs:
             self._process.start()
@@ -160,19 +189,18 @@ class _Worker:
         if problem := self.receive():
             raise HeadraceError(f"a worker process cannot load the function: {problem}")
 
-    def send(self, message: bytes) -> None:
+    def send(self, message: object) -> None:
         # If it is dead, `receive` says so.
         with suppress(ConnectionError):
-            self.pipe.send_bytes(message)
+            self.pipe.send(message)
 
     def receive(self) -> Any:
         try:
-            message = self.pipe.recv_bytes()
-        except (EOFError, OSError):
+            return self.pipe.receive()
+        except _BROKEN:
             code = self.end(_EXIT_SECONDS)
             how = f"signal {-code}" if code is not None and code < 0 else f"exit code {code}"
             raise Died(f"the worker process died, with {how}") from None
-        return pickle.loads(message)
 
     def end(self, patience_seconds: float) -> int | None:
         """Returns its exit code."""
@@ -186,13 +214,13 @@ class _Worker:
         return code
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(end: socket.socket) -> None:
     """A worker's life. The engine closing its end of the pipe, or dying, ends it."""
     # Ctrl-C in a terminal reaches every process, and it is for the engine to say what becomes of the work.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.set_inheritable(pipe.fileno(), False)
-    with suppress(EOFError, ConnectionError):
-        setup = pipe.recv_bytes()
+    pipe = _Pipe(end)
+    with suppress(*_BROKEN):
+        setup = pipe.receive()
         try:
             task, given = pickle.loads(setup)
             function = Function(given).load()
@@ -200,6 +228,6 @@ def _serve(pipe: Connection) -> None:
             return pipe.send(f"{type(error).__name__}: {error}")
         pipe.send(None)
         while True:
-            answer = task(function, pipe.recv())
+            answer = task(function, pipe.receive())
             sys.stdout.flush()
             pipe.send(answer)

@@ -14,8 +14,9 @@ use crate::common::parsed::Parsed;
 const STRIDE: usize = 4000;
 /// Past this many, parked FlowFiles are mostly on disk, where one sweep costs far less than a search for each gap
 /// that fills. So input that is already queued is read first, though for no longer than the time below.
+/// That grows with what is parked, as the cost of a sweep does.
 const MANY_PARKED: u64 = 50_000;
-const LONGEST_DEFERRAL_MS: u64 = 2000;
+const DEFERRAL_MS_PER_MILLION: u64 = 2000;
 /// Meanwhile a trigger takes this much memory's worth, which the store writes as one sorted run.
 const DEFERRING_BATCH_BYTES: usize = 20 << 20;
 
@@ -56,8 +57,9 @@ impl<'a> Round<'a> {
         if is_caught_up {
             groups.caught_up_ms = self.now_ms;
         }
-        let defers = self.session.parked_count() > MANY_PARKED
-            && self.now_ms < groups.caught_up_ms + LONGEST_DEFERRAL_MS
+        let parked_count = self.session.parked_count();
+        let defers = parked_count > MANY_PARKED
+            && self.now_ms < groups.caught_up_ms + DEFERRAL_MS_PER_MILLION * parked_count.div_ceil(1_000_000)
             && self.session.has_more_input();
         (self.reads_input, self.room) = (is_caught_up || defers, if defers { 0 } else { self.room });
         // If the state was cleared, what is still parked starts afresh.
