@@ -1,6 +1,7 @@
 """GetFile and PutFile."""
 
 import os
+import sys
 import threading
 import time
 
@@ -86,6 +87,16 @@ def test_file_that_grows_after_it_was_seen_to_be_settled_is_neither_clipped_nor_
         assert (counts(engine.status()), os.listdir(folder)) == ({}, ["b"])
         os.utime(folder / "b", (2000, 2000))
         assert collect(engine, 1) == ["x" * 1_000_000 + "y" * 1_000_000]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only /proc shows who is writing")
+def test_file_is_not_consumed_while_its_writer_pauses(state, folder):
+    with (folder / "a").open("w") as file:
+        print("x" * 1_000_000, end="", file=file, flush=True)
+        os.utime(folder / "a", (1000, 1000))
+        assert (read(state, folder, keep_source_file=False), os.listdir(folder)) == ([], ["a"])
+        file.write("y" * 1_000_000)
+    assert read(state, folder, keep_source_file=False) == ["x" * 1_000_000 + "y" * 1_000_000]
 
 
 def test_hidden_temporary_and_filtered_names_are_skipped(state, folder):

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::error_at;
 use super::listing::{Bounds, Found, Search, Version, rest_after};
+use super::writers::files_being_written;
 
 /// A trigger ends once it has read this much, so that the next processor can start.
 const BATCH_BYTES: u64 = 8 << 20;
@@ -147,6 +148,11 @@ impl Reader {
                 Some(Duration::ZERO) => ready.push_back(file),
                 Some(wait) => settles_in = Some(settles_in.map_or(wait, |other| other.min(wait))),
             }
+        }
+        // A writer may only be pausing, and what it wrote to a deleted file would be lost.
+        if !settings.keep_source_file && !ready.is_empty() {
+            let open = files_being_written();
+            ready.retain(|file| !fs::canonicalize(&file.path).is_ok_and(|path| open.contains(&path)));
         }
         self.already_read.lock().get_or_insert_with(|| {
             if already_read > 0 {

@@ -9,6 +9,7 @@ mod placement;
 mod put_file;
 mod stamp;
 mod tail_file;
+mod writers;
 
 use std::io;
 use std::path::Path;
