@@ -215,6 +215,18 @@ def test_records_of_several_datagrams_are_written_together_with_their_values_unc
         assert run.contents(1, "listen.parse.failure") == [b"{broken"]
 
 
+@pytest.mark.parametrize("batch_size", [1, 3])
+def test_a_value_has_the_same_type_whichever_datagrams_share_its_batch(batch_size):
+    with records_listener(CSVReader(), batch_size=batch_size, poll_timeout="1 min") as run:
+        run.send_datagrams(b"a,b\n12,true\n", b"a,b\n007,maybe\n5,no\n", b'a,b\n3,""\n')
+        assert [record for batch in run.contents(3 // batch_size) for record in json.loads(batch)] == [
+            {"a": 12, "b": True},
+            {"a": "007", "b": "maybe"},
+            {"a": "5", "b": "no"},
+            {"a": 3, "b": None},
+        ]
+
+
 def test_a_datagram_without_records_is_a_parse_failure():
     with records_listener(CSVReader()) as run:
         run.send_datagrams(b"id,name\n", b"id,name\n007,Bond\n")

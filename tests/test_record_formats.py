@@ -54,6 +54,9 @@ def test_csv_as_people_save_it_reads_like_a_clean_file(saved):
     [
         ("Orders\n" + CLEAN, "line 2: field 2 .* title .* skip_lines", {"skip_lines": 1}),
         ("Orders,,,\n" + CLEAN, "skip_lines", {"skip_lines": 1}),
+        ("Orders, by city, 2026, draft\n" + CLEAN, "line 2, .*skip_lines to 1", {"skip_lines": 1}),
+        ("Orders,Europe,Spring,Draft\n\n" + CLEAN, "line 3, .*skip_lines to 2", {"skip_lines": 2}),
+        (",Orders,by,city\nDate:,2026-01-31,,\n" + CLEAN, "line 3, .*skip_lines to 2", {"skip_lines": 2}),
         ("Orders\r\n\r\n" + with_separator(";"), "line 3: .*skip_lines", {"skip_lines": 1}),
         (
             with_separator(";").replace("1.10", "1,10"),
@@ -308,6 +311,51 @@ SCALARS = '{"a":1,"b":null,"c":"x"}'
 )
 def test_the_output_is_laid_out_as_nifis(text, reader, writer, nifi):
     assert converted(text, reader, writer).decode() == nifi
+
+
+@pytest.mark.parametrize(
+    ("title", "table"),
+    [
+        ("Sales, 2026", "name,amount\nAna,1\nBo,2\n"),
+        ("Report:;Sales", "name;day\nAna;31.01.2026\nBo;01.02.2026\n"),
+        (",Sales", "name,paid\nAna,true\nBo,false\n"),
+        ("Sales 2026", "amount\n1\n2\n"),
+    ],
+)
+def test_a_title_as_wide_as_a_narrow_table_does_not_pass_for_its_header(title, table):
+    assert "set skip_lines to 1" in refusal(f"{title}\n{table}")
+    assert converted(f"{title}\n{table}", CSVReader(skip_lines=1)) == converted(table)
+    assert len(json.loads(converted(f"{title}\n{table}", CSVReader(skip_lines=0)))) == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "key,value\nhost,localhost\nport,80\ntries,3\n",
+        "First name,Age\nAna,n/a\nBo,3\nCy,4\n",
+        "First name,Age,Height\nAna,secret,secret\nBo,3,90\nCy,4,100\n",
+        "First name,Home town\nAna,Köln\nBo,Paris\nCy,Rome\n",
+    ],
+)
+def test_a_first_record_of_words_is_not_taken_for_a_header(text):
+    assert json.loads(converted(text)) == list(csv.DictReader(io.StringIO(text)))
+
+
+@pytest.mark.parametrize("mark", [".", " ", "\xa0", "'"])
+def test_thousands_beside_a_decimal_comma_are_read_or_refused(mark):
+    text = f"a;b\n-1{mark}234{mark}567,50;10.100.200.250\n2,5;1.234\n"
+    assert "Set decimal_comma" in refusal(text)
+    assert (
+        converted(text, CSVReader(decimal_comma=True))
+        == b'[{"a":-1234567.50,"b":"10.100.200.250"},{"a":2.5,"b":"1.234"}]'
+    )
+
+
+def test_a_point_that_may_mark_thousands_is_not_taken_for_a_decimal_point():
+    text = "a;b\n1.234;0.125\n987;1,5\n"
+    assert '"a" has values such as 1.234' in refusal(text, CSVReader(decimal_comma=True))
+    stated = CSVReader(decimal_comma=True, schema_text=schema(a="string", b="double"))
+    assert converted(text, stated) == b'[{"a":"1.234","b":0.125},{"a":"987","b":1.5}]'
 
 
 def test_commas_between_digits_can_stay_text():

@@ -50,6 +50,8 @@ pub struct Batch {
     cells: Vec<Cell>,
     /// Where each record ends among the cells.
     ends: Vec<u32>,
+    /// Its guessed values have their types, and keep them.
+    is_settled: bool,
 }
 
 impl Batch {
@@ -107,9 +109,20 @@ impl Batch {
         self.cells_of(index).iter().map(|cell| self.value(cell))
     }
 
-    /// Every value, after its start in `text` and its field.
-    pub(crate) fn values(&self) -> impl Iterator<Item = (usize, usize, Value<'_>)> {
-        self.cells.iter().map(|cell| (cell.start as usize, cell.field.into(), self.value(cell).1))
+    /// Every value, after its field.
+    pub(crate) fn values(&self) -> impl Iterator<Item = (usize, Value<'_>)> {
+        self.cells.iter().map(|cell| self.value(cell))
+    }
+
+    /// Replaces the text of each value for which `change` gives another.
+    pub(crate) fn rewrite(&mut self, change: impl Fn(&str) -> Option<String>) {
+        for cell in &mut self.cells {
+            if let Some(text) = change(&self.text[cell.start as usize..cell.end as usize]) {
+                cell.start = self.text.len() as u32;
+                self.text.push_str(&text);
+                cell.end = self.text.len() as u32;
+            }
+        }
     }
 
     pub(crate) fn value_of(&self, index: usize, field: usize) -> Option<Value<'_>> {
@@ -176,9 +189,10 @@ impl Batch {
 
     /// Gives guessed values the type that their column has in the whole input.
     pub(crate) fn settle(&mut self, whole: &Schema) {
-        if !self.schema.is_guessed {
+        if !self.schema.is_guessed || self.is_settled {
             return;
         }
+        self.is_settled = true;
         let kind_of = |name| match whole.fields.get(name).map(|field| &field.holds) {
             Some(Type::Number(_)) => Kind::Number,
             Some(Type::Boolean) => Kind::Boolean,
@@ -195,6 +209,7 @@ impl Batch {
     /// Takes in the records of `other`, if it has the same fields and both are small.
     pub(crate) fn absorb(this: &mut Arc<Self>, other: &Self) -> bool {
         let fits = this.memory_bytes() + other.memory_bytes() <= Self::BYTES
+            && this.is_settled == other.is_settled
             && this.schema == other.schema
             && this.schema.names().eq(other.schema.names());
         if fits {

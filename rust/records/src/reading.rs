@@ -86,6 +86,16 @@ impl Records {
         Ok(())
     }
 
+    /// The same records in memory, whose values keep their types whatever they are joined with.
+    pub fn settled(self) -> Result<Self> {
+        if !self.schema.is_guessed {
+            return Ok(self);
+        }
+        let parts = self.batches().map(|pending| Ok(Part::Kept(Arc::new(pending?()?))));
+        let schema = Arc::new(Schema { is_guessed: false, ..Schema::clone(&self.schema) });
+        Ok(Self { schema, parts: parts.collect::<Result<_>>()?, source: None, ..self })
+    }
+
     /// Puts `other` after these. The schema widens to hold both.
     pub fn append(&mut self, mut other: Self) -> Result<()> {
         Arc::make_mut(&mut self.schema).merge(&other.schema)?;

@@ -24,7 +24,7 @@ processor! {
         #[property("Port", positional)]
         port: Port,
 
-        /// The service that parses each datagram. Without its `schema_text`, a column of CSV is typed by the whole batch.
+        /// The service that parses each datagram. Without its `schema_text`, a column of CSV is typed by that datagram alone.
         #[property("Record Reader", formerly = "record-reader")]
         record_reader: Reader,
 
@@ -86,7 +86,8 @@ impl ListenUdpRecord {
         if records.count() == 0 {
             Err(Error::processing("the datagram holds no records"))
         } else {
-            Ok(records)
+            // Which datagrams share a batch is a matter of timing, and must not decide a value's type.
+            records.settled()
         }
     }
 

@@ -4,35 +4,63 @@ use headrace_engine::{Error, Result};
 
 use crate::{Batch, Digits};
 
-/// Where its comma is, if the text is such a number.
-fn comma_of(text: &str) -> Option<usize> {
-    text.find(',').filter(|_| Digits::of(&text.replacen(',', ".", 1)).is_some())
+/// What may stand between thousands.
+const GROUP_MARKS: [char; 5] = ['.', ' ', '\u{A0}', '\u{202F}', '\''];
+
+/// Whether it is a whole number in groups of three digits, such as `1.234`.
+fn is_grouped(text: &str) -> bool {
+    let Some((first, rest)) = text.trim_start_matches('-').split_once(GROUP_MARKS) else { return false };
+    let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
+    (1..=3).contains(&first.len())
+        && is_digits(first)
+        && !first.starts_with('0')
+        && rest.split(GROUP_MARKS).all(|group| group.len() == 3 && is_digits(group))
+}
+
+/// A number with a decimal comma, as JSON spells it.
+fn with_point(text: &str) -> Option<String> {
+    let (whole, fraction) = text.split_once(',')?;
+    let whole = if is_grouped(whole) { whole.replace(GROUP_MARKS, "") } else { whole.into() };
+    Some(whole + "." + fraction).filter(|number| Digits::of(number).is_some())
 }
 
 pub fn replace(batch: &mut Batch) {
-    let commas = batch.values().filter_map(|(start, _, value)| Some(start + comma_of(value.text)?));
-    for at in commas.collect::<Vec<_>>() {
-        batch.text.replace_range(at..=at, ".");
+    batch.rewrite(with_point);
+}
+
+/// The name of a column that holds nothing but numbers, and one of them that `is_doubtful`.
+fn doubtful_number(batch: &Batch, is_doubtful: impl Fn(&str) -> bool) -> Option<(&str, &str)> {
+    let width = batch.schema.fields.len();
+    let (mut examples, mut is_text) = (vec![None; width], vec![false; width]);
+    for (field, value) in batch.values() {
+        if is_text[field] || value.text.is_empty() {
+            continue;
+        } else if Digits::of(value.text).is_none() && with_point(value.text).is_none() {
+            (examples[field], is_text[field]) = (None, true);
+        } else if is_doubtful(value.text) {
+            examples[field] = Some(value.text);
+        }
     }
+    batch.schema.names().zip(examples).find_map(|(name, example)| Some((name, example?)))
 }
 
 /// `1,234` may be either of two numbers, or a list. As text, it would sort and add up wrongly without a word.
 pub fn refuse(batch: &Batch) -> Result<()> {
-    if !batch.text.contains(',') {
-        return Ok(());
-    }
-    let width = batch.schema.fields.len();
-    let (mut examples, mut is_text) = (vec![None; width], vec![false; width]);
-    for (_, field, value) in batch.values() {
-        if !is_text[field] && !value.text.is_empty() && Digits::of(value.text).is_none() {
-            examples[field] = comma_of(value.text).map(|_| value.text);
-            is_text[field] = examples[field].is_none();
-        }
-    }
-    match batch.schema.names().zip(examples).find_map(|(name, example)| Some((name, example?))) {
+    match batch.text.contains(',').then(|| doubtful_number(batch, |text| text.contains(','))).flatten() {
         Some((name, example)) => Err(Error::Processing(format!(
             "the column {name:?} has values such as {example}. \
              Set decimal_comma to true to read them as numbers, or to false to keep them as text"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Where commas are decimal, `1.234` is likely a thousand times what JSON takes it for.
+pub fn refuse_points(batch: &Batch) -> Result<()> {
+    match batch.text.contains('.').then(|| doubtful_number(batch, is_grouped)).flatten() {
+        Some((name, example)) => Err(Error::Processing(format!(
+            "the column {name:?} has values such as {example}, whose point may mark thousands. \
+             Save the file without such marks, or give the column's type in schema_text"
         ))),
         None => Ok(()),
     }

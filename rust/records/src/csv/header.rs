@@ -8,7 +8,7 @@ use super::fields::{Field, Flaw};
 use crate::input::Unread;
 
 const SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
-const SAMPLE_ROWS: usize = 20;
+pub const SAMPLE_ROWS: usize = 20;
 
 #[derive(Default)]
 pub struct Header {
@@ -64,15 +64,20 @@ fn row(dialect: &Dialect, bytes: &[u8], at: &mut usize) -> Result<Option<Vec<Fie
     Ok(None)
 }
 
+/// The rows that are at hand, up to the first flaw. Only the first may be incomplete.
+pub fn rows(dialect: &Dialect, unread: &Unread) -> impl Iterator<Item = Vec<Field>> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let (is_first, fields) = (at == 0, row(dialect, &unread.bytes, &mut at).ok()??);
+        (is_first || unread.is_all || at <= unread.bytes.len()).then_some(fields)
+    })
+}
+
 /// The usual separator that the first row has. If it has several, the rows that follow decide.
 pub fn find_separator(dialect: &Dialect, unread: &Unread) -> Result<&'static str> {
-    let widths = |separator: &str, rows| {
-        let (dialect, mut at) = (Dialect { separator: separator.into(), ..dialect.clone() }, 0);
-        let next = || {
-            let fields = row(&dialect, &unread.bytes, &mut at).ok()??;
-            (unread.is_all || at <= unread.bytes.len() || rows == 1).then_some(fields.len())
-        };
-        std::iter::from_fn(next).take(rows).collect::<Vec<_>>()
+    let widths = |separator: &str, count| {
+        let dialect = Dialect { separator: separator.into(), ..dialect.clone() };
+        rows(&dialect, unread).take(count).map(|fields| fields.len()).collect::<Vec<_>>()
     };
     let is_even =
         |widths: &[usize]| widths.len() > 1 && widths.iter().all(|width| *width > 1 && *width == widths[0]);

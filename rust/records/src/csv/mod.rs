@@ -5,6 +5,7 @@ mod dialect;
 mod fields;
 mod header;
 mod reader;
+mod title;
 mod writer;
 
 pub use reader::CsvReader;

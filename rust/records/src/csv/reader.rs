@@ -3,9 +3,9 @@ use std::sync::Arc;
 use headrace_engine::{Error, Expression, Result, choices, service};
 use headrace_lines::Charset;
 
-use super::commas;
 use super::dialect::{Character, Dialect, Escaped, Preset, is_line_end};
 use super::header::{Header, find_separator, skip_preamble, take_header};
+use super::{commas, title};
 use crate::declared::SchemaText;
 use crate::input::{Chunk, Unread, line_ends};
 use crate::{Batch, Batches, Declared, Input, Kind, Pending, RecordReader, Schema, Type, provides};
@@ -51,9 +51,9 @@ service! {
         #[property("Character Set", default = "UTF-8", formerly = "csvutils-character-set")]
         character_set: String,
 
-        /// How many lines, such as a title, come before the table.
-        #[property("Skip Lines", default = "0", extension)]
-        skip_lines: u64,
+        /// How many lines, such as a title, come before the table. Unset, what looks like a title is an error.
+        #[property("Skip Lines", nifi_default = "0", extension)]
+        skip_lines: Option<u64>,
 
         /// Whether `1,5` is the number 1.5, or text. Unset, a column of such is an error, unless commas separate fields.
         #[property("Decimal Comma", nifi_default = "false", extension)]
@@ -96,7 +96,7 @@ struct Reading {
     finds_separator: bool,
     trims: Option<bool>,
     charset: Charset,
-    skip_lines: u64,
+    skip_lines: Option<u64>,
     decimal_comma: Option<bool>,
     schema_text: SchemaText,
     keeps_text: bool,
@@ -135,12 +135,16 @@ impl Reading {
     }
 
     fn table(&self, unread: &mut Unread, declared: Option<&Declared>) -> Result<Table> {
-        let (mut dialect, named) = (self.dialect.clone(), skip_preamble(unread, self.skip_lines)?);
+        let (mut dialect, named) =
+            (self.dialect.clone(), skip_preamble(unread, self.skip_lines.unwrap_or(0))?);
         if self.finds_separator {
             dialect.separator =
                 named.map_or_else(|| find_separator(&dialect, unread).map(String::from), Ok)?;
         }
         let has_header = self.has_header || declared.is_none();
+        if has_header && self.skip_lines.is_none() {
+            title::refuse(&dialect, unread)?;
+        }
         let mut header = if has_header { take_header(&dialect, unread)? } else { Header::default() };
         match declared.map(|declared| &declared.schema) {
             Some(schema) if !has_header || self.ignores_header => {
@@ -163,9 +167,11 @@ impl Reading {
         if self.keeps_text {
             schema.fields.values_mut().for_each(|field| field.holds = Type::Text);
         }
-        let is_settled = self.keeps_text || declared.is_some() || dialect.separator == ",";
+        let guesses_types = !self.keeps_text && declared.is_none();
+        let is_settled = !guesses_types || dialect.separator == ",";
         Ok(Table {
             decimal_comma: self.decimal_comma.or(is_settled.then_some(false)),
+            guesses_types,
             trims: self.trims.unwrap_or(header.is_padded),
             is_all_quoted: header.is_all_quoted,
             least_width: columns.iter().rposition(Option::is_some).map_or(0, |last| last + 1),
@@ -190,7 +196,7 @@ fn match_case(names: &mut [String], schema: &Schema) -> Result<()> {
         Some(first) if !names.iter().any(|name| schema.fields.contains_key(name)) => {
             Err(Error::Processing(format!(
                 "the header, which starts with {first:?}, has no field of schema_text. \
-             If the file has no header, set treat_first_line_as_header to false"
+             If the file has no header, set treat_first_line_as_header to false. {TITLE_ADVICE}"
             )))
         }
         _ => Ok(()),
@@ -231,6 +237,7 @@ struct Table {
     trims: bool,
     /// `""` is then only an empty field, and not empty text.
     is_all_quoted: bool,
+    guesses_types: bool,
     decimal_comma: Option<bool>,
 }
 
@@ -251,6 +258,10 @@ impl Table {
         text.push_str(&batch.text);
         batch.text = text;
         match self.decimal_comma {
+            Some(true) if self.guesses_types => {
+                commas::refuse_points(&batch)?;
+                commas::replace(&mut batch);
+            }
             Some(true) => commas::replace(&mut batch),
             Some(false) => {}
             None => commas::refuse(&batch)?,
