@@ -2,6 +2,7 @@ import contextlib
 import ftplib
 import io
 import random
+import socket
 
 import headrace as hr
 import pytest
@@ -79,6 +80,54 @@ def test_a_file_that_is_too_large_abandoned_or_unwanted_is_not_stored():
             with pytest.raises(ftplib.error_temp, match="450"):
                 client.storbinary("STOR unwanted", io.BytesIO(b"y"))
         assert drained(run.engine) == [b"x" * 10]
+
+
+@pytest.mark.parametrize(
+    "give_up",
+    [
+        lambda control: control.sendall(b"ABOR\r\n"),
+        lambda control: control.sendall(b"ABOR\r\n", socket.MSG_OOB),
+        lambda control: control.sendall(b"\xff\xf4\xff", socket.MSG_OOB),
+        lambda control: control.sendall(b"QUIT\r\n"),
+        lambda control: control.shutdown(socket.SHUT_WR),
+    ],
+    ids=["abort", "urgent abort", "interrupt", "quit", "leave"],
+)
+@pytest.mark.parametrize("earlier", [b"", b"NOOP\r\n"])
+def test_an_upload_that_the_client_gives_up_is_not_stored(earlier, give_up):
+    with listening(ListenFTP(0)) as run, connected(run) as client:
+        client.login()
+        with client.transfercmd("STOR half") as data:
+            client.sock.sendall(earlier)
+            data.sendall(LARGE)
+            give_up(client.sock)
+            with pytest.raises(ftplib.error_temp, match="426"):
+                client.voidresp()
+        assert drained(run.engine) == []
+
+
+def test_a_client_goes_on_after_an_abort_and_may_keep_its_connection_alive():
+    with listening(ListenFTP(0)) as run, connected(run) as client:
+        client.login()
+        with client.transfercmd("STOR half"):
+            assert (client.abort()[:3], client.getresp()[:3]) == ("426", "226")
+        with client.transfercmd("STOR whole") as data:
+            client.putcmd("NOOP")
+            data.sendall(b"whole")
+        assert (client.getresp()[:3], client.getresp()[:3]) == ("226", "200")
+        assert drained(run.engine) == [b"whole"]
+
+
+def test_a_file_shorter_than_announced_is_not_stored():
+    with listening(ListenFTP(0)) as run, connected(run) as client:
+        client.login()
+        client.voidcmd("ALLO 5")
+        with pytest.raises(ftplib.error_temp, match=r"426 .* 4 of the announced 5 bytes"):
+            client.storbinary("STOR half", io.BytesIO(b"half"))
+        client.storbinary("STOR unannounced", io.BytesIO(b"x"))
+        client.voidcmd("ALLO 5")
+        client.storbinary("STOR whole", io.BytesIO(b"whole"))
+        assert drained(run.engine) == [b"x", b"whole"]
 
 
 def test_with_tls_nothing_is_taken_in_the_clear(certificates):

@@ -60,7 +60,9 @@ pub use property::{AnyService, Interface, Values};
 pub use property::{Config, DataSize, Dynamic, Expression, Function, PropertyValue, Routes, Subject};
 pub use provenance::{Provenance, ProvenanceEvent, Query};
 pub use scheduler::{Inlet, Run, ThreadScope};
-pub use secrets::{SensitiveKey, exported, redact, sensitive_parameters, sounds_sensitive};
+pub use secrets::{
+    SensitiveKey, exported, mentions_credential, redact, sensitive_parameters, sounds_sensitive,
+};
 pub use session::{Item, Session};
 pub use status::{ErrorReport, ProcessorStatus, QueueStatus, Status};
 pub use update::Update;

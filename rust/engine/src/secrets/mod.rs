@@ -23,8 +23,8 @@ use regex::Regex;
 
 pub use self::cipher::SensitiveKey;
 use self::cipher::keyed_digest;
-pub use self::recognition::sounds_sensitive;
 use self::recognition::{is_reference, replace_literal_passwords, replace_passwords};
+pub use self::recognition::{mentions_credential, sounds_sensitive};
 pub(crate) use self::redaction::MASK;
 pub use self::redaction::redact;
 use self::redaction::register;

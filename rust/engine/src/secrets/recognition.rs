@@ -5,6 +5,21 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+const CREDENTIALS: [&str; 12] = [
+    "accesskey",
+    "apikey",
+    "authkey",
+    "authorization",
+    "cookie",
+    "jwt",
+    "passphrase",
+    "password",
+    "secret",
+    "secretkey",
+    "subscriptionkey",
+    "token",
+];
+
 /// Each form has what comes before the password, the password, and what comes after it.
 static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
     let forms = r##"(?xi)
@@ -47,19 +62,20 @@ pub(super) fn is_reference(text: &str) -> bool {
     (text.starts_with("#{") || text.starts_with("${")) && text.find('}') == Some(text.len() - 1)
 }
 
+/// A name in lower case, without what parts its words.
+fn letters(name: &str) -> String {
+    name.replace(['-', '_', '.', ' '], "").to_lowercase()
+}
+
 /// Whether a name, such as that of a header or an environment variable, says that its value is a secret.
+/// Only its end counts, since `Token Endpoint` names none.
 pub fn sounds_sensitive(name: &str) -> bool {
-    const ENDINGS: [&str; 9] = [
-        "password",
-        "passphrase",
-        "secret",
-        "token",
-        "authorization",
-        "cookie",
-        "apikey",
-        "accesskey",
-        "secretkey",
-    ];
-    let letters = name.replace(['-', '_', '.', ' '], "").to_lowercase();
-    ENDINGS.iter().any(|ending| letters.ends_with(ending))
+    let letters = letters(name);
+    CREDENTIALS.iter().any(|word| letters.ends_with(word))
+}
+
+/// The wider test, for names that strangers choose.
+pub fn mentions_credential(name: &str) -> bool {
+    let letters = letters(name);
+    CREDENTIALS.iter().any(|word| letters.contains(word))
 }

@@ -6,21 +6,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use subtle::ConstantTimeEq;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpListener;
 
 use super::Server;
+use super::control::{Control, LONGEST_COMMAND};
 use crate::network::{as_limit, within};
 use crate::tcp::{Peer, Stream};
 
-const LONGEST_COMMAND: u64 = 4096;
 const LOGIN_TRIES: u32 = 3;
 /// Makes guessing passwords slow.
 const PAUSE_AFTER_WRONG_LOGIN: Duration = Duration::from_millis(250);
 
 pub struct Conversation {
     pub server: Arc<Server>,
-    pub control: BufReader<Stream>,
+    pub control: Control,
     pub peer: Peer,
     pub passive: Option<TcpListener>,
     user: String,
@@ -28,6 +28,8 @@ pub struct Conversation {
     wrong_logins: u32,
     is_data_protected: bool,
     directory: String,
+    /// The size that `ALLO` gave for the next file.
+    announced_bytes: Option<u64>,
 }
 
 /// An absolute path without `.` and `..`, which cannot lead above the root. It ends in a slash.
@@ -50,24 +52,23 @@ fn quoted(directory: &str) -> String {
 
 impl Conversation {
     pub fn new(server: Arc<Server>, stream: Stream, peer: Peer) -> Self {
-        let (control, directory) = (BufReader::new(stream), "/".into());
-        let (passive, user, is_logged_in, wrong_logins, is_data_protected) = Default::default();
         Self {
             server,
-            control,
+            control: Control::new(stream),
             peer,
-            passive,
-            user,
-            is_logged_in,
-            wrong_logins,
-            is_data_protected,
-            directory,
+            passive: None,
+            user: String::new(),
+            is_logged_in: false,
+            wrong_logins: 0,
+            is_data_protected: false,
+            directory: "/".into(),
+            announced_bytes: None,
         }
     }
 
     pub async fn run(mut self) {
         let _the_client_has_left = self.converse().await;
-        let _ = within(Some(Duration::from_millis(100)), self.control.shutdown()).await;
+        let _ = within(Some(Duration::from_millis(100)), self.control.stream.shutdown()).await;
     }
 
     pub fn idle_time(&self) -> Option<Duration> {
@@ -76,8 +77,8 @@ impl Conversation {
 
     pub async fn say(&mut self, reply: &str) -> io::Result<()> {
         within(self.idle_time(), async {
-            self.control.write_all(format!("{reply}\r\n").as_bytes()).await?;
-            self.control.flush().await
+            self.control.stream.write_all(format!("{reply}\r\n").as_bytes()).await?;
+            self.control.stream.flush().await
         })
         .await
         .ok_or(io::ErrorKind::TimedOut)?
@@ -87,16 +88,8 @@ impl Conversation {
         let scope = self.server.intake.scope.clone();
         self.say("220 Ready for uploads").await?;
         while self.wrong_logins < LOGIN_TRIES && !scope.is_stopping() {
-            let (mut line, idle_time) = (Vec::new(), self.idle_time());
-            let mut limited = (&mut self.control).take(LONGEST_COMMAND);
-            scope
-                .until_stopped(within(idle_time, limited.read_until(b'\n', &mut line)))
-                .await
-                .flatten()
-                .transpose()?;
-            if !line.ends_with(b"\n") {
-                break;
-            }
+            let next = within(self.idle_time(), self.control.line());
+            let Some(line) = scope.until_stopped(next).await.flatten().transpose()?.flatten() else { break };
             // An abort may come after Telnet's signals.
             let start = line.iter().position(u8::is_ascii).unwrap_or(0);
             let text = str::from_utf8(&line[start..]).map(|text| text.trim_end_matches(['\r', '\n']));
@@ -124,10 +117,9 @@ impl Conversation {
         };
         self.say("234 Go ahead with TLS").await?;
         // What was sent ahead in the clear is dropped with the buffer.
-        let plain =
-            std::mem::replace(&mut self.control, BufReader::new(Box::new(tokio::io::empty()))).into_inner();
+        let plain = std::mem::replace(&mut self.control, Control::new(Box::new(tokio::io::empty()))).stream;
         let (stream, certificate) = tls.accept(plain).await.inspect_err(|error| self.refused(error))?;
-        self.control = BufReader::new(Box::new(stream));
+        self.control = Control::new(Box::new(stream));
         (self.peer.is_secure, self.peer.certificate) = (true, certificate);
         Ok(())
     }
@@ -157,7 +149,8 @@ impl Conversation {
             }
             "PASS" => self.log_in(argument).await,
             _ if !self.is_logged_in => "530 Log in first",
-            "TYPE" | "ALLO" => "200 Fine",
+            "TYPE" => "200 Fine",
+            "ALLO" => self.announce(argument),
             "MODE" if is("S") => "200 Fine",
             "STRU" if is("F") => "200 Fine",
             "ABOR" => "226 Nothing is being sent",
@@ -171,9 +164,9 @@ impl Conversation {
             "STOR" | "LIST" | "NLST" if has_tls && !self.is_data_protected => "521 Use PROT P first",
             "LIST" | "NLST" => return self.list_nothing().await,
             "STOR" => {
-                let path = resolve(&self.directory, argument);
+                let (path, size) = (resolve(&self.directory, argument), self.announced_bytes.take());
                 match path[..path.len() - 1].rsplit_once('/') {
-                    Some((directory, name)) => return self.store(&format!("{directory}/"), name).await,
+                    Some((directory, name)) => return self.store(&format!("{directory}/"), name, size).await,
                     None => "501 The file needs a name",
                 }
             }
@@ -201,9 +194,14 @@ impl Conversation {
         "530 The user name or the password is wrong"
     }
 
+    fn announce(&mut self, argument: &str) -> &'static str {
+        self.announced_bytes = argument.split(' ').next().and_then(|size| size.parse().ok());
+        if self.announced_bytes.is_some() { "200 Fine" } else { "501 ALLO takes a number of bytes" }
+    }
+
     fn enter(&mut self, path: &str) -> &'static str {
         match resolve(&self.directory, path) {
-            directory if directory.len() as u64 > LONGEST_COMMAND => "550 That path is too long",
+            directory if directory.len() > LONGEST_COMMAND => "550 That path is too long",
             directory => {
                 self.directory = directory;
                 "250 Fine"

@@ -1,5 +1,6 @@
 //! An FTP server that only takes uploads, in passive mode. Its directories are names and nothing more.
 
+mod control;
 mod conversation;
 mod transfer;
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use headrace_engine::model::Patch;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::SUCCESS;
 use super::conversation::Conversation;
@@ -20,6 +20,8 @@ const CONNECTING_TIME: Duration = Duration::from_secs(30);
 const PORT_SEARCH: (u32, Duration) = (100, Duration::from_millis(50));
 const READ_BYTES: usize = 256 << 10;
 const FAREWELL_TIME: Duration = Duration::from_secs(1);
+/// A client that fails closes the data connection first, and aborts, quits or leaves a moment later.
+const LAST_WORD_TIME: Duration = Duration::from_millis(20);
 const BUSY: &str = "450 The flow cannot take data now. Try again";
 
 impl Conversation {
@@ -65,7 +67,12 @@ impl Conversation {
         Ok("226 The directory is empty".into())
     }
 
-    pub async fn store(&mut self, directory: &str, name: &str) -> io::Result<String> {
+    pub async fn store(
+        &mut self,
+        directory: &str,
+        name: &str,
+        announced_bytes: Option<u64>,
+    ) -> io::Result<String> {
         let server = self.server.clone();
         let inbox = &server.intake.inbox;
         if inbox.is_busy() {
@@ -77,7 +84,8 @@ impl Conversation {
             return Ok("425 There is no data connection".into());
         };
         let mut upload = Upload::new(&inbox.inlet, server.settings.max_file_size.0);
-        let received = server.intake.scope.until_stopped(self.receive(&mut data, &mut upload)).await;
+        let received =
+            server.intake.scope.until_stopped(self.receive(&mut data, &mut upload, announced_bytes)).await;
         let content =
             match received.unwrap_or(Err(ErrorKind::Interrupted.into())).and_then(|()| upload.finish()) {
                 Ok(content) => content,
@@ -103,30 +111,34 @@ impl Conversation {
         Ok(inbox.deliver(parcel).await.map_or(BUSY, |()| "226 The file is stored").into())
     }
 
-    /// A whole file and one that was cut off end alike. Only the control connection tells them apart.
-    async fn receive(&mut self, data: &mut Stream, upload: &mut Upload<'_>) -> io::Result<()> {
+    /// A whole file and one that was cut off end alike. Only what the client says tells them apart.
+    async fn receive(
+        &mut self,
+        data: &mut Stream,
+        upload: &mut Upload<'_>,
+        announced_bytes: Option<u64>,
+    ) -> io::Result<()> {
         let idle_time = self.idle_time();
         let copy = async {
-            let mut buffer = vec![0; READ_BYTES];
-            loop {
-                match within(idle_time, data.read(&mut buffer)).await.ok_or(ErrorKind::TimedOut)?? {
-                    0 => break,
-                    size => upload.write_all(&buffer[..size])?,
+            let (mut buffer, mut total) = (vec![0; READ_BYTES], 0);
+            while let size @ 1.. =
+                within(idle_time, data.read(&mut buffer)).await.ok_or(ErrorKind::TimedOut)??
+            {
+                upload.write_all(&buffer[..size])?;
+                total += size as u64;
+            }
+            match announced_bytes {
+                Some(announced) if total < announced => {
+                    return Err(io::Error::other(format!("{total} of the announced {announced} bytes came")));
                 }
+                Some(announced) if total == announced => {}
+                _ => tokio::time::sleep(LAST_WORD_TIME).await,
             }
-            // A client that dies closes both, and not always the control connection first.
-            tokio::time::sleep(Duration::from_millis(1)).await;
             Ok(())
-        };
-        let abort = async {
-            let next = self.control.fill_buf().await.unwrap_or_default();
-            if !next.is_empty() && !next.windows(4).any(|word| word.eq_ignore_ascii_case(b"ABOR")) {
-                std::future::pending::<()>().await;
-            }
         };
         tokio::select! {
             biased;
-            () = abort => Err(io::Error::other("the client gave up")),
+            () = self.control.given_up() => Err(io::Error::other("the client gave up")),
             copied = copy => copied,
         }
     }

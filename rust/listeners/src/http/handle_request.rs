@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use headrace_engine::expression::java_regex::Regex;
 use headrace_engine::model::Patch;
-use headrace_engine::{DataSize, Port, Result, choices, processor};
+use headrace_engine::{DataSize, Port, Result, choices, mentions_credential, processor};
 use hyper::header::HOST;
 use hyper::{Method, StatusCode};
 use indexmap::IndexMap;
@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use super::context_map::{IDENTIFIER, OpenRequests};
 use super::forms::{Limits, Reading};
 use super::reply::{Refusal, Response};
-use super::request::{Request, is_credential};
+use super::request::Request;
 use super::server::{Handler, Protocols, Server};
 use crate::inbox::Busy;
 use crate::listener::{Intake, Listener, Protocol};
@@ -197,7 +197,7 @@ impl HandleHttpRequest {
             // Provenance stores attributes, so these are left out as headers are.
             let is_kept = |pair: &&str| {
                 self.keep_credentials
-                    || !form_urlencoded::parse(pair.as_bytes()).any(|(name, _)| is_credential(&name))
+                    || !form_urlencoded::parse(pair.as_bytes()).any(|(name, _)| mentions_credential(&name))
             };
             let query = query.split('&').filter(is_kept).collect::<Vec<_>>().join("&");
             put("http.query.string", &query);

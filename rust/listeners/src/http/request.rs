@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use flate2::write::MultiGzDecoder;
-use headrace_engine::sounds_sensitive;
+use headrace_engine::mentions_credential;
 use http_body_util::BodyExt;
 use hyper::StatusCode;
 use hyper::body::{Body, Incoming};
@@ -23,20 +23,6 @@ use crate::upload::too_large;
 const DISCARDING_TIME: Duration = Duration::from_secs(5);
 /// So little can unpack to a thousand times as much, so other connections get a turn in between.
 const UNPACKING_BYTES: usize = 8 << 10;
-/// A header or a query parameter with one of these in its name holds a credential.
-const CREDENTIALS: [&str; 11] = [
-    "authorization",
-    "cookie",
-    "api-key",
-    "apikey",
-    "api_key",
-    "auth-key",
-    "subscription-key",
-    "token",
-    "secret",
-    "password",
-    "jwt",
-];
 
 pub struct Request {
     pub head: Parts,
@@ -45,11 +31,6 @@ pub struct Request {
     spellings: Vec<String>,
     idle_time: Option<Duration>,
     is_body_begun: bool,
-}
-
-pub fn is_credential(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    CREDENTIALS.iter().any(|part| name.contains(part)) || sounds_sensitive(&name)
 }
 
 /// Headers that are not UTF-8 are Latin-1, as HTTP first had it.
@@ -90,7 +71,7 @@ impl Request {
     /// Each name once, as it was spelled, with its values joined.
     pub fn headers(&self, with_credentials: bool) -> impl Iterator<Item = (&str, String)> {
         let names = self.head.headers.keys().map(|name| name.as_str());
-        let is_kept = move |name: &&str| with_credentials || !is_credential(name);
+        let is_kept = move |name: &&str| with_credentials || !mentions_credential(name);
         names.filter(is_kept).map(|name| {
             let spelled = self.spellings.iter().find(|spelled| spelled.eq_ignore_ascii_case(name));
             let values: Vec<_> = self.head.headers.get_all(name).iter().map(text).collect();
