@@ -39,6 +39,15 @@ impl Network {
             .enable_all()
             .build()
             .map_err(Error::processing)?;
+        Self::start_on(runtime, tally, open)
+    }
+
+    /// The runtime must have worker threads.
+    pub fn start_on(
+        runtime: Runtime,
+        tally: Arc<Tally>,
+        open: impl FnOnce(Arc<Scope>) -> Result<()>,
+    ) -> Result<Self> {
         let ((stopping, is_stopping), (alive, scope_alive)) = (watch::channel(false), mpsc::channel());
         let handle = runtime.handle().clone();
         let _within = handle.enter();
@@ -47,10 +56,19 @@ impl Network {
     }
 
     /// Its ports are free when this returns.
-    pub fn stop(mut self) {
+    pub fn stop(self) {
+        drop(self.end_tasks());
+    }
+
+    /// Like [`Self::stop`], but leaves behind any blocking call that takes longer than `limit`.
+    pub fn stop_within(self, limit: Duration) {
+        self.end_tasks().into_iter().for_each(|runtime| runtime.shutdown_timeout(limit));
+    }
+
+    fn end_tasks(mut self) -> Option<Runtime> {
         self.stopping.send_replace(true);
         let _ = self.scope_alive.recv_timeout(STOP_GRACE);
-        self.runtime.take();
+        self.runtime.take()
     }
 }
 

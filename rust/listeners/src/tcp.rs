@@ -89,7 +89,7 @@ pub fn listen_at(address: SocketAddr) -> io::Result<(SocketAddr, TcpListener)> {
     Ok((socket.local_addr()?, socket.listen(BACKLOG)?))
 }
 
-/// Spawns `serve` for each connection. Those past the limit wait unanswered until there is a place.
+/// Binds an endpoint, and serves it by [`accept_all`].
 pub fn serve<Served: Future<Output = ()> + Send + 'static>(
     endpoint: &Endpoint,
     tls: Option<Acceptor>,
@@ -97,7 +97,19 @@ pub fn serve<Served: Future<Output = ()> + Send + 'static>(
     scope: Arc<Scope>,
     serve: impl Fn(Stream, Peer) -> Served + Send + Sync + 'static,
 ) -> Result<()> {
-    let (listener, serve) = (bind(endpoint, "TCP", listen_at)?, Arc::new(serve));
+    accept_all(bind(endpoint, "TCP", listen_at)?, tls, most_connections, scope, serve);
+    Ok(())
+}
+
+/// Spawns `serve` for each connection. Those past the limit wait unanswered until there is a place.
+pub fn accept_all<Served: Future<Output = ()> + Send + 'static>(
+    listener: TcpListener,
+    tls: Option<Acceptor>,
+    most_connections: usize,
+    scope: Arc<Scope>,
+    serve: impl Fn(Stream, Peer) -> Served + Send + Sync + 'static,
+) {
+    let serve = Arc::new(serve);
     let places = Arc::new(Semaphore::new(most_connections.min(Semaphore::MAX_PERMITS)));
     scope.clone().spawn(async move {
         let (mut draining, mut late_connections) = (Draining::default(), 0);
@@ -138,7 +150,6 @@ pub fn serve<Served: Future<Output = ()> + Send + 'static>(
         // Closing alone would leave it listening while a forked child has a copy.
         let _ = SockRef::from(&listener).shutdown(Shutdown::Read);
     });
-    Ok(())
 }
 
 pub async fn greet(

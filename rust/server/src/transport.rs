@@ -1,21 +1,20 @@
-//! The socket, and the thread that serves it.
+//! The socket, and the threads that serve it.
 
 use std::io;
-use std::net::{Shutdown, SocketAddr, TcpListener, ToSocketAddrs};
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::Path;
+use std::process;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use axum::Router;
 use headrace_engine::{Error, Result};
+use headrace_listeners::network::{Network, Scope};
+use headrace_listeners::tcp::{Stream, accept_all};
 use headrace_listeners::tls::{Acceptor, ClientAuth, Credentials, Versions, read_file};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
-use socket2::SockRef;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::{Semaphore, oneshot};
 
 use crate::Settings;
 
@@ -32,8 +31,8 @@ pub struct Socket {
 
 pub struct Transport {
     pub address: SocketAddr,
-    /// Dropping the sender ends the thread.
-    running: Mutex<Option<(oneshot::Sender<()>, JoinHandle<()>)>>,
+    network: Mutex<Option<Network>>,
+    process: u32,
 }
 
 fn acceptor(certificate: &Path, key: &Path) -> Result<Acceptor> {
@@ -61,67 +60,47 @@ impl Socket {
     }
 
     pub fn serve(self, router: Router) -> Result<Transport> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_io()
-            .enable_time()
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
             .max_blocking_threads(MOST_CALLS_AT_ONCE)
-            .thread_name("headrace-call")
+            .thread_name("headrace-server")
+            .enable_all()
             .build()?;
-        let (address, socket) = (self.listener.local_addr()?, self.listener.try_clone()?);
+        let address = self.listener.local_addr()?;
         self.listener.set_nonblocking(true)?;
-        let listener = {
-            let _entered = runtime.enter();
-            tokio::net::TcpListener::from_std(self.listener)?
-        };
-        runtime.spawn(accept(listener, self.tls, router));
-        let (stop, stopped) = oneshot::channel();
-        let thread = std::thread::Builder::new().name("headrace-server".into()).spawn(move || {
-            let _ = runtime.block_on(stopped);
-            runtime.shutdown_timeout(CLOSING_TIME);
-            // Closing alone would leave it listening while a forked child has a copy.
-            let _ = SockRef::from(&socket).shutdown(Shutdown::Read);
+        let network = Network::start_on(runtime, Arc::default(), |scope| {
+            let listener = tokio::net::TcpListener::from_std(self.listener)?;
+            accept_all(listener, self.tls, MOST_CONNECTIONS, scope.clone(), move |stream, _| {
+                converse(stream, router.clone(), scope.clone())
+            });
+            Ok(())
         })?;
-        Ok(Transport { address, running: Mutex::new(Some((stop, thread))) })
+        Ok(Transport { address, network: Mutex::new(Some(network)), process: process::id() })
     }
 }
 
 impl Transport {
     pub fn close(&self) {
-        let running = self.running.lock().take();
-        if let Some((stop, thread)) = running {
-            drop(stop);
-            let _ = thread.join();
+        let network = self.network.lock().take();
+        if let Some(network) = network {
+            network.stop_within(CLOSING_TIME);
         }
     }
 }
 
-async fn accept(listener: tokio::net::TcpListener, tls: Option<Acceptor>, router: Router) {
-    let room = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-    while let Ok(place) = room.clone().acquire_owned().await {
-        let Ok((stream, _)) = listener.accept().await else {
-            // Most likely there are no file handles left, and trying again at once would spin.
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let _ = stream.set_nodelay(true);
-        let (tls, router) = (tls.clone(), router.clone());
-        tokio::spawn(async move {
-            match tls {
-                None => converse(stream, router).await,
-                Some(tls) => {
-                    if let Ok((stream, _)) = tls.accept(stream).await {
-                        converse(stream, router).await;
-                    }
-                }
-            }
-            drop(place);
-        });
+impl Drop for Transport {
+    /// A forked child has none of the threads, and any of them may have held a lock.
+    fn drop(&mut self) {
+        if self.process != process::id() {
+            std::mem::forget(self.network.get_mut().take());
+        }
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+async fn converse(stream: Stream, router: Router, scope: Arc<Scope>) {
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(LONGEST_SILENCE);
+    let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
     // A client that goes away, or does not speak HTTP, is no news.
-    let _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;
+    let _ = scope.until_stopped(connection).await;
 }
