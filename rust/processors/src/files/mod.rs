@@ -1,6 +1,5 @@
 //! Processors that read and write the file system.
 
-mod cursor;
 mod fetch_file;
 mod get_file;
 mod list_file;

@@ -9,7 +9,7 @@ use headrace_engine::model::FlowFile;
 use headrace_engine::{Error, Expression, Result, Subject};
 use jiff::Timestamp;
 
-use super::error_at;
+use super::{TIME_FORMAT, error_at};
 
 pub struct Stamp {
     time: Option<Expression>,
@@ -17,7 +17,7 @@ pub struct Stamp {
 }
 
 fn parse_time(text: &str) -> Result<SystemTime, String> {
-    let time = Timestamp::strptime("%Y-%m-%dT%H:%M:%S%z", text).ok();
+    let time = Timestamp::strptime(TIME_FORMAT, text).ok();
     let since = time.and_then(|time| u64::try_from(time.as_millisecond()).ok()).map(Duration::from_millis);
     since
         .map(|since| SystemTime::UNIX_EPOCH + since)

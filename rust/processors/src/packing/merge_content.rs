@@ -5,7 +5,7 @@ use std::time::Duration;
 use headrace_engine::model::Patch;
 use headrace_engine::{DataSize, Expression, Item, Processor, Result, Session, choices, processor};
 
-use super::binning::{Binning, Insertion, Keep, Merge, Merged, Strategy, shared};
+use super::binning::{Binning, Insertion, Keep, Merge, Merged, Reason, Strategy, shared};
 use super::checked_level;
 use super::pack::{Delimiter, Format, Packer};
 use crate::files::Directory;
@@ -163,7 +163,7 @@ impl Merge for &Packer {
     fn merge(
         &mut self,
         parts: &mut Vec<Item>,
-        reason: &str,
+        reason: Reason,
         session: &mut Session,
     ) -> Result<Option<Merged>> {
         let mut names = HashSet::new();
@@ -181,7 +181,7 @@ impl Merge for &Packer {
                     let mut attributes = Patch::default();
                     attributes
                         .set("mime.type", kept.as_deref().unwrap_or(mime_type))
-                        .set("merge.reason", reason);
+                        .set("merge.reason", name_of(reason));
                     return Ok(Some(Merged { content, attributes }));
                 }
                 Err((position, error)) => session.fail(parts.remove(position), error, FAILURE)?,
@@ -192,6 +192,17 @@ impl Merge for &Packer {
 
     fn extension(&self) -> &str {
         self.kind().1
+    }
+}
+
+fn name_of(reason: Reason) -> &'static str {
+    match reason {
+        Reason::TooManyBins => "BIN_MANAGER_FULL",
+        Reason::MostBytes => "MAX_BYTES_THRESHOLD_REACHED",
+        Reason::MostEntries => "MAX_ENTRIES_THRESHOLD_REACHED",
+        Reason::Minimum => "MIN_THRESHOLDS_REACHED",
+        Reason::Age => "TIMEOUT",
+        Reason::Signal => "BIN_TERMINATION_SIGNAL",
     }
 }
 

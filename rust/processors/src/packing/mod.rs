@@ -1,7 +1,6 @@
 //! Processors that pack, unpack and compress content.
 
 pub mod binning;
-mod bins;
 mod compress_content;
 mod flowfile_stream;
 mod merge_content;

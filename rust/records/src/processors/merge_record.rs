@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use headrace_engine::model::{FlowFile, FlowFileId, Patch};
 use headrace_engine::{DataSize, Expression, Item, Processor, Result, Session, processor};
-use headrace_processors::binning::{Binning, Keep, Merge, Merged, Strategy};
+use headrace_processors::binning::{Binning, Keep, Merge, Merged, Reason, Strategy};
 
 use crate::{Input, Reader, Records, Writer};
 
@@ -140,33 +140,28 @@ impl Merge for Round<'_> {
     fn merge(
         &mut self,
         parts: &mut Vec<Item>,
-        reason: &str,
+        reason: Reason,
         session: &mut Session,
     ) -> Result<Option<Merged>> {
-        let writer = &self.merger.writer;
-        let write =
-            |records: &Records, first: &FlowFile, session: &Session| writer.write(records, first, session);
-        let mut outcome = self.joined(parts, session).and_then(|records| write(&records, &parts[0], session));
+        let Merger { writer, binning, .. } = self.merger;
+        let mut outcome =
+            self.joined(parts, session).and_then(|records| writer.write(&records, &parts[0], session));
         if outcome.as_ref().is_err_and(|error| !error.is_outage()) {
             // Each is tried alone, so that one part does not take its whole bin with it.
             for part in std::mem::take(parts) {
-                match self.open(&part, session).and_then(|records| write(&records, &part, session)) {
+                match self.open(&part, session).and_then(|records| writer.write(&records, &part, session)) {
                     Ok(_) => parts.push(part),
                     Err(error) => session.fail(part, error, FAILURE)?,
                 }
             }
             let Some(first) = parts.first() else { return Ok(None) };
-            outcome = self.joined(parts, session).and_then(|records| write(&records, first, session));
+            outcome = self.joined(parts, session).and_then(|records| writer.write(&records, first, session));
         }
         let written = match outcome {
             Ok(written) => written,
             Err(error) if error.is_outage() => return Err(error),
             Err(error) => {
-                return self
-                    .merger
-                    .binning
-                    .fail_all(std::mem::take(parts), &error.to_string(), session)
-                    .map(|()| None);
+                return binning.fail_all(std::mem::take(parts), &error.to_string(), session).map(|()| None);
             }
         };
         let mut attributes = Patch::default();
@@ -176,11 +171,11 @@ impl Merge for Round<'_> {
     }
 }
 
-fn completion(reason: &str) -> &'static str {
+fn completion(reason: Reason) -> &'static str {
     match reason {
-        "MIN_THRESHOLDS_REACHED" => "Bin is full enough",
-        "TIMEOUT" => "Bin has reached Max Bin Age",
-        "BIN_MANAGER_FULL" => "Maximum number of bins has been exceeded",
-        _ => "Bin is full",
+        Reason::Minimum => "Bin is full enough",
+        Reason::Age => "Bin has reached Max Bin Age",
+        Reason::TooManyBins => "Maximum number of bins has been exceeded",
+        Reason::MostBytes | Reason::MostEntries | Reason::Signal => "Bin is full",
     }
 }

@@ -1,5 +1,6 @@
 //! How far a growing file has been read, and whether a file still is the one that was.
 
+use std::collections::BTreeMap;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -7,7 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::listing::born_ns;
+use crate::files::listing::born_ns;
 
 /// How much of each end of what was read is compared.
 const SAMPLE_BYTES: u64 = 4 << 10;
@@ -18,6 +19,9 @@ const SCAN_BYTES: u64 = 32 << 10;
 pub fn identity(metadata: &Metadata) -> String {
     format!("{} {}", metadata.ino(), born_ns(metadata).unwrap_or_default())
 }
+
+/// By the [`identity`] of their files.
+pub type Cursors = BTreeMap<String, Cursor>;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Cursor {

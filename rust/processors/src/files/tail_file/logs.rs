@@ -1,0 +1,157 @@
+//! Finds the files that are tailed, and those that were rolled from them.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::{self, DirEntry, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirEntryExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use headrace_engine::{Error, Result};
+
+use super::cursor::{Cursor, Cursors, identity};
+use super::{Tailer, Target};
+use crate::files::error_at;
+use crate::files::listing::{Search, Version, born_ns};
+
+/// A copy of a tailed file is expected to be followed by its truncation within this time.
+const COPY_GRACE: Duration = Duration::from_secs(10);
+const COMPRESSED_ENDINGS: [&str; 5] = [".gz", ".bz2", ".xz", ".zst", ".zip"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// It has been renamed to something that the pattern does not name.
+    Stray,
+    Rolled,
+    Live,
+}
+
+pub struct Log {
+    pub path: PathBuf,
+    pub origin: PathBuf,
+    pub role: Role,
+    pub identity: String,
+    pub version: Version,
+    born_ns: Option<i128>,
+}
+
+impl Log {
+    fn at(path: PathBuf, origin: &Path, role: Role) -> Result<Option<Self>> {
+        let metadata = match fs::metadata(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            other => other.map_err(error_at(&path))?,
+        };
+        let (identity, version, born_ns) = (identity(&metadata), Version::of(&metadata), born_ns(&metadata));
+        Ok(metadata.is_file().then(|| Self { path, origin: origin.into(), role, identity, version, born_ns }))
+    }
+
+    /// Fails with [`ErrorKind::NotFound`] if it has been rotated since it was found.
+    pub fn open(&self) -> io::Result<File> {
+        let file = File::open(&self.path)?;
+        if identity(&file.metadata()?) == self.identity { Ok(file) } else { Err(ErrorKind::NotFound.into()) }
+    }
+}
+
+fn is_glob_match(pattern: &[char], name: &[char]) -> bool {
+    match pattern {
+        [] => name.is_empty(),
+        ['*', rest @ ..] => (0..=name.len()).any(|skipped| is_glob_match(rest, &name[skipped..])),
+        [wanted, rest @ ..] => {
+            name.first().is_some_and(|first| [*first, '?'].contains(wanted))
+                && is_glob_match(rest, &name[1..])
+        }
+    }
+}
+
+impl Tailer {
+    fn tailed_paths(&self, cursors: &Cursors) -> Result<Vec<PathBuf>> {
+        let (base, paths, any_name) = match &self.target {
+            Target::One(path) => return Ok(vec![path.clone()]),
+            Target::Matching { base, paths, any_name } => (base, paths, any_name),
+        };
+        let search = Search {
+            root: base,
+            file_filter: any_name,
+            path_filter: None,
+            recurses: self.settings.recursive_lookup,
+            ignores_hidden: false,
+            ignores_temporary: false,
+        };
+        let mut tailed: Vec<PathBuf> = cursors.values().map(|cursor| cursor.origin.clone()).collect();
+        for file in search.run()? {
+            if paths.matches(&file.relative.to_string_lossy()).map_err(Error::processing)?
+                && self.settings.maximum_age.is_none_or(|age| file.version.age() <= age)
+            {
+                tailed.push(file.path);
+            }
+        }
+        tailed.sort();
+        tailed.dedup();
+        Ok(tailed)
+    }
+
+    fn is_rolled_from(&self, origin: &Path, entry: &DirEntry) -> bool {
+        let Some(pattern) = &self.settings.rolling_filename_pattern else { return false };
+        let pattern =
+            pattern.replace("${filename}", &origin.file_stem().unwrap_or_default().to_string_lossy());
+        let name = entry.file_name().to_string_lossy().into_owned();
+        !COMPRESSED_ENDINGS.iter().any(|ending| name.ends_with(ending))
+            && is_glob_match(&Vec::from_iter(pattern.chars()), &Vec::from_iter(name.chars()))
+    }
+
+    /// Each file once, in the order of its lines. `None` if a rotation is under way.
+    pub fn find_logs(&self, cursors: &Cursors) -> Result<Option<Vec<Log>>> {
+        let (mut logs, mut listings) = (Vec::new(), HashMap::new());
+        let origins = self.tailed_paths(cursors)?;
+        for origin in &origins {
+            logs.extend(Log::at(origin.clone(), origin, Role::Live)?);
+        }
+        for origin in &origins {
+            let directory = origin.parent().unwrap_or(origin);
+            if !listings.contains_key(directory) {
+                let entries = match fs::read_dir(directory) {
+                    Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+                    other => other.and_then(Iterator::collect),
+                };
+                listings.insert(directory, entries.map_err(error_at(directory))?);
+            }
+            let is_moved = |key: &String| !logs.iter().any(|log| log.identity == *key);
+            let moved = cursors.iter().filter(|(key, cursor)| cursor.origin == *origin && is_moved(key));
+            let inodes: Vec<u64> = moved.filter_map(|(key, _)| key.split(' ').next()?.parse().ok()).collect();
+            for entry in &listings[directory] {
+                let role = if self.is_rolled_from(origin, entry) { Role::Rolled } else { Role::Stray };
+                if role == Role::Rolled || inodes.contains(&entry.ino()) {
+                    match Log::at(entry.path(), origin, role)? {
+                        None if !entry.path().is_symlink() && !entry.path().is_dir() => return Ok(None),
+                        log => logs.extend(
+                            log.filter(|log| role == Role::Rolled || cursors.contains_key(&log.identity)),
+                        ),
+                    }
+                }
+            }
+        }
+        let mut seen = HashSet::new();
+        logs.retain(|log| seen.insert(log.identity.clone()));
+        // Times are coarse, and among equals `log.2` is older than `log.1`.
+        logs.sort_by(|a, b| {
+            let age = |log: &Log| (log.role == Role::Live, log.version.modified_ns);
+            age(a).cmp(&age(b)).then_with(|| b.path.cmp(&a.path))
+        });
+        Ok(Some(logs))
+    }
+}
+
+/// The tailed file of which a rolled one is a fresh copy. Until that is truncated, the lines are read there.
+pub fn copied_from<'a>(log: &Log, logs: &'a [Log]) -> io::Result<Option<&'a Log>> {
+    if log.role != Role::Rolled || log.version.age() > COPY_GRACE {
+        return Ok(None);
+    }
+    // One that is older than the tailed file was renamed, however alike the two begin.
+    let is_source =
+        |live: &&Log| live.role == Role::Live && live.origin == log.origin && live.born_ns <= log.born_ns;
+    let Some(live) = logs.iter().find(is_source) else {
+        return Ok(None);
+    };
+    let whole = Cursor::at(PathBuf::new(), &log.open()?, log.version.size)?;
+    Ok(whole.fits(&live.open()?)?.then_some(live))
+}
