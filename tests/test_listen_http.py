@@ -176,7 +176,8 @@ def test_headers_keep_their_spelling_but_credentials_are_never_stored(state):
 def test_a_credential_in_the_query_is_never_stored(state):
     services = {"open": StandardHttpContextMap(request_expiration="10 ms")}
     with listening(HandleHttpRequest(0, http_context_map="open"), services=services, state=state) as run:
-        run.request(b"x", {"X-Access-Key": "hunter22"}, path="/?a=1&access_token=hunter22&b=%20")
+        headers = {"X-Access-Key": "hunter22", "X-Auth_Key": "hunter22", "X-JWT-Assertion": "hunter22"}
+        run.request(b"x", headers, path="/?a=1&access_token=hunter22&b=%20")
         assert run.take(1)[0].attributes["http.query.string"] == "a=1&b=%20"
     assert not [path for path in state.rglob("*") if path.is_file() and b"hunter22" in path.read_bytes()]
 

@@ -205,6 +205,7 @@ def test_saving_says_where_nifi_would_refuse_a_sensitive_parameter(tmp_path):
     [
         ("Authorization", "Bearer hunter2"),
         ("X-Api-Key", "hunter2"),
+        ("Ocp-Apim-Subscription-Key", "hunter2"),
         ("X-Any", hr.Secret("hunter2")),
         ("X-Any", "https://host/x?page=1&access_token=hunter2"),
         ("X-Any", "postgres://ana:a/hunter2@db/orders"),

@@ -1091,7 +1091,7 @@ class ListenUDPRecord(Native):
     Args:
         port: The port. With 0, a free one is picked.
         record_reader: The service that parses each datagram. Without its `schema_text`, a column of CSV
-            is typed by the whole batch.
+            is typed by that datagram alone.
         record_writer: The service that writes the records.
         address: The address to bind, in place of the engine's `listen_host`.
         batch_size: The most datagrams that go into a FlowFile.

@@ -59,7 +59,8 @@ class CSVReader(Native):
         trim_fields: Whether to drop spaces around a field without quotes. Unset, they are dropped if
             the header has any.
         character_set: The encoding of a file without a byte order mark.
-        skip_lines: How many lines, such as a title, come before the table.
+        skip_lines: How many lines, such as a title, come before the table. Unset, what looks like a
+            title is an error.
         decimal_comma: Whether `1,5` is the number 1.5, or text. Unset, a column of such is an error,
             unless commas separate fields.
         csv_format: Any but `custom` fixes the separator, the quote, the escape, comments and nulls.
@@ -82,7 +83,7 @@ class CSVReader(Native):
         null_string: str | None = None,
         trim_fields: bool | str | None = None,
         character_set: str = "UTF-8",
-        skip_lines: int | str = 0,
+        skip_lines: int | str | None = None,
         decimal_comma: bool | str | None = None,
         csv_format: str = "custom",
         schema_text: PathLike | float | None = None,

@@ -1,5 +1,6 @@
 //! What a drawing shows, before anything has a place.
 
+use headrace_engine::model::units::format_count;
 use serde::{Deserialize, Serialize};
 
 use crate::groups::by_group;
@@ -158,7 +159,7 @@ impl Diagram {
     pub(crate) fn arrange(&mut self) {
         let count: usize = self.panels.iter().map(|panel| panel.cards.len() + panel.arrows.len()).sum();
         if count > MOST_CARDS_AND_ARROWS {
-            let (count, most) = (text::number(count as u64), text::number(MOST_CARDS_AND_ARROWS as u64));
+            let (count, most) = (format_count(count as u64), format_count(MOST_CARDS_AND_ARROWS as u64));
             let excuse =
                 format!("Too large to draw: {count} components and connections. The limit is {most}.");
             self.notes.insert(0, (Tone::Warning, excuse));

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use headrace_engine::model::FlowFileId;
-use headrace_engine::model::units::format_size;
+use headrace_engine::model::units::{format_count, format_size};
 use headrace_engine::store::EventKind;
 use headrace_engine::{ProvenanceEvent, redact};
 
 use crate::diagram::{Arrow, Card, Diagram, Kind, Panel, Tone};
-use crate::text::{counted, number};
+use crate::text::counted;
 
 /// How many relatives of one fork or join are followed.
 const MOST_BRANCHES: usize = 4;
@@ -52,7 +52,9 @@ impl Diagram {
         let cards = chosen.iter().map(|position| card_of(events[*position], followed.len() > 1)).collect();
         let note = match (chosen.len(), events.len()) {
             (_, 0) => Some(format!("There are no events of {uuid}.")),
-            (some, all) => (some < all).then(|| format!("Showing {some} of {} events.", number(all as u64))),
+            (some, all) => {
+                (some < all).then(|| format!("Showing {some} of {} events.", format_count(all as u64)))
+            }
         };
         Self {
             description: format!("The lineage of {uuid}"),

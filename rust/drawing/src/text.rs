@@ -55,14 +55,10 @@ pub fn wrap(note: &str, width: f64) -> Vec<String> {
     lines
 }
 
-pub fn number(count: u64) -> String {
-    format_count(count)
-}
-
 /// At most five characters.
 pub fn brief(count: u64) -> String {
     if count < 10_000 {
-        return number(count);
+        return format_count(count);
     }
     let power = count.ilog10() / 3;
     let (scaled, unit) = (count as f64 / 1000f64.powi(power as i32), &" kMGTPE"[power as usize..][..1]);
@@ -70,7 +66,7 @@ pub fn brief(count: u64) -> String {
 }
 
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+    format!("{} {noun}{}", format_count(count), if count == 1 { "" } else { "s" })
 }
 
 /// Any text as XML text or as an attribute's value.

@@ -17,7 +17,7 @@ use crate::tcp::{Peer, bind};
 
 const LARGEST_DATAGRAM: usize = 1 << 16;
 /// How often the system is asked for its own losses, while datagrams come.
-const AUDIT_INTERVAL: Duration = Duration::from_millis(250);
+const LOSS_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Datagrams {
     pub socket: Arc<UdpSocket>,
@@ -25,7 +25,7 @@ pub struct Datagrams {
     local: SocketAddr,
     buffer: Vec<u8>,
     draining: Draining,
-    audit_due: Option<Instant>,
+    loss_check_due: Option<Instant>,
     lost_by_system: usize,
 }
 
@@ -54,7 +54,7 @@ impl Datagrams {
             local,
             buffer,
             draining: Draining::default(),
-            audit_due: None,
+            loss_check_due: None,
             lost_by_system: 0,
         })
     }
@@ -64,15 +64,15 @@ impl Datagrams {
         loop {
             // Under a flood nothing below waits, and other tasks would never run.
             tokio::task::coop::consume_budget().await;
-            if self.audit_due.take_if(|due| *due <= Instant::now()).is_some() {
-                self.audit();
+            if self.loss_check_due.take_if(|due| *due <= Instant::now()).is_some() {
+                self.count_losses();
             }
             let received = match self.socket.try_recv_from(&mut self.buffer) {
                 Err(error) if error.kind() != io::ErrorKind::WouldBlock => continue,
                 Ok(received) => received,
                 Err(_) if patience == Some(Duration::ZERO) => return Received::Silence,
                 Err(_) => {
-                    let limit = patience.or(self.audit_due.map(|_| AUDIT_INTERVAL));
+                    let limit = patience.or(self.loss_check_due.map(|_| LOSS_CHECK_INTERVAL));
                     let receive = within(limit, self.socket.recv_from(&mut self.buffer));
                     match self.draining.wait(&self.intake.scope, receive).await {
                         Some(Some(Ok(received))) => received,
@@ -83,7 +83,7 @@ impl Datagrams {
                 }
             };
             let (size, address) = received;
-            self.audit_due.get_or_insert_with(|| Instant::now() + AUDIT_INTERVAL);
+            self.loss_check_due.get_or_insert_with(|| Instant::now() + LOSS_CHECK_INTERVAL);
             if self.draining.is_over(&self.intake.scope, size) {
                 return self.end();
             } else if !self.intake.inbox.is_full() {
@@ -97,12 +97,12 @@ impl Datagrams {
     }
 
     fn end(&mut self) -> Received<'static> {
-        self.audit();
+        self.count_losses();
         Received::End
     }
 
     /// Counts the datagrams that overflowed the socket's buffer. Only Linux tells.
-    fn audit(&mut self) {
+    fn count_losses(&mut self) {
         let ask = || {
             let link = std::fs::read_link(format!("/proc/self/fd/{}", self.socket.as_raw_fd())).ok()?;
             let inode = link.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?;

@@ -198,11 +198,13 @@ pub struct Written {
 }
 
 impl Written {
-    /// Makes it the content of `item`, and sets `record.count` and `mime.type`.
+    pub fn attributes(&self) -> Patch {
+        Patch::from_iter([("record.count", &*self.count.to_string()), ("mime.type", &self.mime_type)])
+    }
+
+    /// Gives `item` its content and its attributes.
     pub fn put_on(self, item: &mut Item) {
-        item.update(
-            Patch::default().set("record.count", &self.count.to_string()).set("mime.type", &self.mime_type),
-        );
+        item.update(&mut self.attributes());
         item.content = self.content;
     }
 }

@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use flate2::read::MultiGzDecoder;
 use flate2::{Compression, GzBuilder};
-use headrace_model::definition::{DEFAULT_CONNECTOR, VersionedDataflow};
+use headrace_model::definition::VersionedDataflow;
 use headrace_model::units::{format_size, parse_duration, parse_size};
 use headrace_store::disk::{create_directories, sync_directory};
 
 use super::archive::{Archive, Limits};
-use super::{ArchivedFlow, FlowPersistenceProvider, ProviderContext, SaveContext};
+use super::{ArchivedFlow, FlowPersistenceProvider, ProviderContext, SaveContext, is_nifis};
 use crate::{Error, Result};
 
 pub(super) const FILE_NAME: &str = "flow.json.gz";
@@ -32,7 +32,7 @@ const PROPERTIES: [&str; 6] = [
 pub struct FileProvider {
     path: Option<PathBuf>,
     archive: Option<Archive>,
-    /// Whether the file that was last loaded is one of NiFi's own, which lists no default Connector.
+    /// Whether the file that was last loaded is one of NiFi's own.
     is_nifis: AtomicBool,
 }
 
@@ -65,9 +65,6 @@ impl FlowPersistenceProvider for FileProvider {
                 "{error}. It was left as it is. Restore it, or remove it to go back to the flow that last ran"
             ))
         })?;
-        let is_nifis = |flow: &VersionedDataflow| {
-            flow.root_group.has_members() && flow.connector(DEFAULT_CONNECTOR).is_none()
-        };
         self.is_nifis.store(flow.as_ref().is_some_and(is_nifis), Ordering::Relaxed);
         Ok(flow)
     }

@@ -7,7 +7,7 @@ mod outbox;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use headrace_model::definition::VersionedDataflow;
+use headrace_model::definition::{DEFAULT_CONNECTOR, VersionedDataflow};
 use serde::{Deserialize, Serialize};
 
 pub use self::file::{FileProvider, write as write_durably};
@@ -69,6 +69,11 @@ pub trait FlowPersistenceProvider: Send + Sync {
     fn load_archive(&self, _id: &str) -> Result<Option<VersionedDataflow>> {
         Ok(None)
     }
+}
+
+/// NiFi's own files list no Connector for the root group.
+fn is_nifis(flow: &VersionedDataflow) -> bool {
+    flow.root_group.has_members() && flow.connector(DEFAULT_CONNECTOR).is_none()
 }
 
 impl Engine {

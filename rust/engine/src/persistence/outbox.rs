@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use super::archive::{Archive, Limits};
 use super::file::{ARCHIVE_DIRECTORY, FILE_NAME, encode};
-use super::{ArchivedFlow, FlowPersistenceProvider, SaveContext};
+use super::{ArchivedFlow, FlowPersistenceProvider, SaveContext, is_nifis};
 use crate::courier::Outbox;
 use crate::{Error, Result};
 
@@ -74,8 +74,7 @@ fn checked(mut flow: VersionedDataflow) -> Result<VersionedDataflow> {
         }
         _ if flow.root_group.identifier.is_empty() => "has no rootGroup with an identifier".into(),
         _ => {
-            // NiFi's own files list no Connector for the root group.
-            if flow.connector(DEFAULT_CONNECTOR).is_none() && flow.root_group.has_members() {
+            if is_nifis(&flow) {
                 let (group, contexts) = (flow.root_group.clone(), flow.parameter_contexts.clone());
                 let other = [(IMPORTED.into(), true.into())].into_iter().collect();
                 let owner =

@@ -2,7 +2,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
-use headrace_engine::model::{FlowFile, Patch};
+use headrace_engine::model::FlowFile;
 use headrace_engine::{DataSize, Error, Port, Result, processor};
 use headrace_records::{Input, Reader, Records, Writer, Written};
 
@@ -100,10 +100,9 @@ impl ListenUdpRecord {
     /// Halves a batch that cannot be written, so that only the datagrams at fault fail.
     fn put(&self, parts: &[(&[u8], Records)], parcel: &mut Parcel) {
         match (self.write(parts), parts) {
-            (Ok(Written { content, count, mime_type }), _) => {
-                let attributes =
-                    Patch::from_iter([("record.count", &*count.to_string()), ("mime.type", &mime_type)]);
-                parcel.add(content, &attributes, SUCCESS);
+            (Ok(written), _) => {
+                let attributes = written.attributes();
+                parcel.add(written.content, &attributes, SUCCESS);
             }
             (Err(error), [(datagram, _)]) => self.reject(datagram, error.to_string(), parcel),
             (Err(_), _) => parts.chunks(parts.len().div_ceil(2)).for_each(|half| self.put(half, parcel)),

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use headrace_engine::model::{FlowFile, FlowFileId, Patch};
+use headrace_engine::model::{FlowFile, FlowFileId};
 use headrace_engine::{DataSize, Expression, Item, Processor, Result, Session, processor};
 use headrace_processors::binning::{Binning, Keep, Merge, Merged, Reason, Strategy};
 
@@ -164,8 +164,7 @@ impl Merge for Round<'_> {
                 return binning.fail_all(std::mem::take(parts), &error.to_string(), session).map(|()| None);
             }
         };
-        let mut attributes = Patch::default();
-        attributes.set("record.count", &written.count.to_string()).set("mime.type", &written.mime_type);
+        let mut attributes = written.attributes();
         attributes.set("merge.completion.reason", completion(reason));
         Ok(Some(Merged { content: written.content, attributes }))
     }

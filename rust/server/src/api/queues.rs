@@ -22,7 +22,7 @@ const LISTED: usize = 100;
 const DEEPEST: usize = 10_000;
 const CHUNK_BYTES: u64 = 1 << 20;
 pub const BYTES: &str = "application/octet-stream";
-pub const OPENING: &[(&str, &str)] = &[("limit", "At most this many bytes, from the start.")];
+pub const CONTENT_QUERY: &[(&str, &str)] = &[("limit", "At most this many bytes, from the start.")];
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -57,7 +57,7 @@ pub fn routes() -> Vec<Route> {
             "A FlowFile's content.",
             |call| content(call, &queued(call)?.1),
         )
-        .query(OPENING)
+        .query(CONTENT_QUERY)
         .gives_media(BYTES),
         Route::new("POST /nifi-api/flowfile-queues/{id}/drop-requests", "Purges a queue.", purge)
             .gives("Purge")

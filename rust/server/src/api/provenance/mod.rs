@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use self::search::{MOST_RESULTS, Request, latest};
-use super::queues::{BYTES, OPENING, content};
+use super::queues::{BYTES, CONTENT_QUERY, content};
 use super::{date, instant, now, own_name};
 use crate::call::{Answer, Call, Failure, JSON, json, reply};
 use crate::route::Route;
@@ -58,14 +58,14 @@ pub fn routes() -> Vec<Route> {
                 content(call, &previous.ok_or_else(|| Failure::not_found("the event has no input"))?.1)
             },
         )
-        .query(OPENING)
+        .query(CONTENT_QUERY)
         .gives_media(BYTES),
         Route::new(
             "GET /nifi-api/provenance-events/{id}/content/output",
             "The content after an event.",
             |call| content(call, &named_event(call)?.flowfile),
         )
-        .query(OPENING)
+        .query(CONTENT_QUERY)
         .gives_media(BYTES),
         Route::new("POST /nifi-api/provenance-events/replays", "Queues an event's FlowFile again.", replay)
             .takes("Replay")
