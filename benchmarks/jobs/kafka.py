@@ -4,16 +4,14 @@ Messages have 100 bytes and a key, in four partitions. Each contender joins a ne
 committed every offset. The outcome is the number of bytes that it got.
 """
 
-import atexit
 import os
-import sys
 import uuid
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+from benchmarks import servers
 from benchmarks.items import CONTENT
 from benchmarks.job import Job
 from benchmarks.targets import Growth
@@ -24,20 +22,12 @@ BARE = "a bare loop"
 
 def prepare(data: Path, count: int) -> int:
     from confluent_kafka import Producer
-    from confluent_kafka.admin import AdminClient, NewTopic
 
-    sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
-    from servers import Kafka
-
-    directory = TemporaryDirectory(prefix="headrace-kafka-")
-    broker, topic = Kafka(Path(directory.name)), uuid.uuid4().hex
-    atexit.register(lambda: (broker.kill(), directory.cleanup()))
-    broker.start()
-    (data / "topic").write_text(f"{broker.address} {topic}")
-    admin = AdminClient({"bootstrap.servers": broker.address})
-    admin.create_topics([NewTopic(topic, 4)])[topic].result()
+    address = servers.kafka()
+    topic = servers.new_topic(address, 4)
+    (data / "topic").write_text(f"{address} {topic}")
     settings = {"enable.idempotence": True, "queue.buffering.max.messages": 0}
-    with Producer({"bootstrap.servers": broker.address, **settings}) as producer:
+    with Producer({"bootstrap.servers": address, **settings}) as producer:
         for number in range(count):
             producer.produce(topic, CONTENT, b"key %d" % (number % 1000))
     # A new broker takes a while over its first group.
