@@ -185,7 +185,7 @@ def peers(trial: Trial) -> dict[str, Digest]:
 
 JOB = Job(
     title="convert, query and partition {count:,} rows of 8 columns. The peer is DuckDB, or fastavro for Avro",
-    count=500_000,
+    count=300_000,
     prepare=prepare,
     contenders={"headrace": headrace, "peer": peers},
     targets=[],

@@ -20,7 +20,7 @@ from benchmarks.job import Job
 from benchmarks.large_flow import FULL_QUEUE, LISTENERS, PROCESSORS, STORY
 from benchmarks.trial import Trial
 
-ROUNDS = 9
+ROUNDS = 5
 PAGE = 100
 
 

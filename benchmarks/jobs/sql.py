@@ -6,7 +6,6 @@ PostgreSQL does not sync. The outcome is digests of what comes back out of each 
 """
 
 import csv
-import hashlib
 import io
 import sqlite3
 from collections.abc import Iterable
@@ -17,6 +16,7 @@ from typing import Any
 from benchmarks import servers
 from benchmarks.job import Job
 from benchmarks.jobs import csv_to_json
+from benchmarks.lines import digest
 from benchmarks.trial import Trial
 
 COLUMNS = (
@@ -38,13 +38,10 @@ class Work:
 
 
 def _digest(files: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    for file in files:
-        for row in csv.DictReader(io.StringIO(file.decode())):
-            # The databases differ in how they spell these.
-            row |= {"price": float(row["price"]), "paid": row["paid"][0] in "Tt1"}
-            digest.update(repr(row).encode())
-    return digest.hexdigest()[:16]
+    """The databases differ in the order of rows, and in how they spell numbers and truths."""
+    rows = (row for file in files for row in csv.DictReader(io.StringIO(file.decode())))
+    plain = (row | {"price": float(row["price"]), "paid": row["paid"][0] in "Tt1"} for row in rows)
+    return digest(sorted(repr(row).encode() for row in plain))
 
 
 def _csv_of(cursor: Any) -> bytes:
