@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks import jobs
+from benchmarks import jobs, servers
 from benchmarks.trial import Sample, Trial
 
 
@@ -32,8 +32,11 @@ def measure(name: str, count: int, runs: int, contenders: Iterable[str]) -> Resu
     job = jobs.load(name)
     trials: dict[str, list[Trial]] = {contender: [] for contender in contenders}
     failures = {}
-    with TemporaryDirectory(prefix="headrace-input-") as data:
-        expected = job.prepare(Path(data), count)
+    with TemporaryDirectory(prefix="headrace-input-") as data, servers.RUNNING:
+        try:
+            expected = job.prepare(Path(data), count)
+        except servers.MissingError as error:
+            return Results({}, dict.fromkeys(trials, str(error)))
         for _ in range(runs):
             for contender in list(trials):
                 try:

@@ -1,6 +1,5 @@
-"""The tests' servers on loopback, for a job's `prepare`. They run until `RUNNING` is closed, or until exit."""
+"""The tests' servers on loopback, for a job's `prepare`. They run until the runner closes `RUNNING`."""
 
-import atexit
 import importlib
 import sys
 import uuid
@@ -10,6 +9,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 RUNNING = ExitStack()
+
+
+class MissingError(Exception):
+    """The server is not installed."""
 
 
 def postgres() -> str:
@@ -37,10 +40,12 @@ def new_topic(address: str, partitions: int) -> str:
 
 
 def _hold(context: AbstractContextManager[Any]) -> Any:
-    held = RUNNING.enter_context(context)
-    # Only now, so that at exit it comes before the removal of temporary folders.
-    atexit.register(RUNNING.close)
-    return held
+    import pytest
+
+    try:
+        return RUNNING.enter_context(context)
+    except pytest.skip.Exception as reason:
+        raise MissingError(reason) from None
 
 
 def _folder() -> Path:

@@ -403,6 +403,7 @@ class Snapshot:
         attributes: list[tuple[str, str]],
         times_us: tuple[int, int | None],
         limit: int | None,
+        last: int | None,
     ) -> None: ...
     def lineage(self, uuid: str) -> list[ProvenanceEvent]: ...
 

@@ -107,20 +107,27 @@ class PutDatabaseRecord(SqlWriter):
             records, problems = self.record_reader.read_each(run)
             rejections |= {run[position].uuid: problem for position, problem in problems.items()}
             parts: Iterable[Records] = [records]
-            if len(run) > 1 and self._may_have_lost_types(database, table, records):
-                parts = (self.record_reader.read(one) for one in run if one.uuid not in rejections)
+            if len(run) > 1 and (fields := self._may_have_lost_types(database, table, records)):
+                parts = self._read_by_types((one for one in run if one.uuid not in rejections), fields)
             for part in parts:
                 self._write_records(database, table, action, keys, part)
         return rejections
 
-    def _may_have_lost_types(self, database: Database, table: Table, records: Records) -> bool:
+    def _may_have_lost_types(self, database: Database, table: Table, records: Records) -> list[str]:
         """FlowFiles that are read together share their types, and one must not change another's values."""
-        return any(
-            kind == "text"
+        return [
+            field
+            for field, kind in records.types.items()
+            if kind == "text"
             and (column := self._column(table, field))
             and database.conversion(column, "boolean")
-            for field, kind in records.types.items()
-        )
+        ]
+
+    def _read_by_types(self, flowfiles: Iterable[FlowFile], fields: list[str]) -> Iterator[Records]:
+        """Reads neighbours together if they agree on the types of these fields."""
+        reader = self.record_reader
+        for _, alike in groupby(flowfiles, lambda one: list(map(reader.read(one).types.get, fields))):
+            yield reader.read_each(list(alike))[0]
 
     def _target_of(self, flowfile: FlowFile) -> tuple[str | None, str, str, str | None]:
         action = self.statement_type

@@ -49,10 +49,7 @@ def _pair(text: str) -> tuple[str, str]:
 
 def execute(arguments: argparse.Namespace) -> int:
     printer = _Printer(is_json=arguments.format == "json")
-    newest: deque[ProvenanceEvent] = deque(maxlen=arguments.last)
-    _search(arguments, printer.add if arguments.last is None else newest.append)
-    for event in newest:
-        printer.add(event)
+    _search(arguments, printer.add)
     printer.finish()
     return OK
 
@@ -71,11 +68,13 @@ def _search(arguments: argparse.Namespace, visit: Callable[[ProvenanceEvent], No
             attributes=arguments.attribute or [],
             times_us=(since or 0, until),
             limit=arguments.limit,
+            last=arguments.last,
         )
     elif given := [name for name in _CONDITIONS if getattr(arguments, name) is not None]:
         raise UsageError(f"--lineage cannot be combined with --{given[0]}")
     else:
-        for event in snapshot.lineage(arguments.lineage):
+        events = snapshot.lineage(arguments.lineage)
+        for event in deque(events, arguments.last):
             visit(event)
 
 

@@ -43,7 +43,7 @@ impl Snapshot {
         self.0.damage().into_iter().map(|(queue, count, how)| (queue.as_str(), count, how)).collect()
     }
 
-    #[pyo3(signature = (visit, *, types, uuid, component, attributes, times_us, limit))]
+    #[pyo3(signature = (visit, *, types, uuid, component, attributes, times_us, limit, last))]
     #[allow(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn provenance(
         &self,
@@ -54,15 +54,18 @@ impl Snapshot {
         attributes: Vec<(String, String)>,
         times_us: (u64, Option<u64>),
         limit: Option<usize>,
+        last: Option<usize>,
     ) -> PyResult<()> {
         let kinds = types.iter().map(|name| event_kind(name)).collect::<PyResult<_>>()?;
         let (uuid, (since_us, until_us)) = (uuid.map(parse_uuid).transpose()?, times_us);
         let query = Query { kinds, uuid, component, attributes, since_us, until_us, limit };
         let (py, visit) = (visit.py(), visit.unbind());
-        blocking(py, None, |patience| {
-            Provenance(&self.0).each(&query, patience, |event| {
-                call_python(|py| visit.call1(py, (self.event(event),)).map(drop))
-            })
+        let visit = |event| call_python(|py| visit.call1(py, (self.event(event),)).map(drop));
+        blocking(py, None, |patience| match (Provenance(&self.0), last) {
+            (events, None) => events.each(&query, patience, visit),
+            (events, Some(count)) => {
+                events.latest(query, count, patience, |_| true)?.into_iter().rev().try_for_each(visit)
+            }
         })
     }
 

@@ -1,6 +1,6 @@
 //! Questions about what happened to FlowFiles, and doing it again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io;
 use std::ops::ControlFlow::{Break, Continue};
 
@@ -127,6 +127,35 @@ impl Provenance<'_> {
             wanted_count > 0 && visited.is_ok()
         })?;
         visited
+    }
+
+    /// The last `count` events that match and are wanted, newest first. It reads back only as far as it must.
+    pub fn latest(
+        &self,
+        mut query: Query,
+        count: usize,
+        patience: &Patience<'_>,
+        is_wanted: impl Fn(&ProvenanceEvent) -> bool,
+    ) -> Result<Vec<ProvenanceEvent>> {
+        let (earliest_us, mut found) = (query.since_us, Vec::new());
+        let starts_us = self.0.segment_starts_us().into_iter().rev().filter(|start| *start > earliest_us);
+        for since_us in starts_us.chain([earliest_us]) {
+            if found.len() == count || query.until_us.is_some_and(|until_us| until_us < since_us) {
+                continue;
+            }
+            let (room, mut last) = (count - found.len(), VecDeque::new());
+            query.since_us = since_us;
+            self.each(&query, patience, |event| {
+                if is_wanted(&event) {
+                    last.push_front(event);
+                    last.truncate(room);
+                }
+                Ok(())
+            })?;
+            found.extend(last);
+            query.until_us = Some(since_us.saturating_sub(1));
+        }
+        Ok(found)
     }
 
     /// The events of a FlowFile, of its ancestors and of its descendants, oldest first.

@@ -47,6 +47,11 @@ struct Walk<'a, 'v> {
 }
 
 impl Store {
+    /// The time from which a search reads no earlier segment, for each segment but the oldest, ascending.
+    pub fn segment_starts_us(&self) -> Vec<u64> {
+        self.ledger.lock().sealed.iter().map(|segment| segment.last_time_us + 1).collect()
+    }
+
     /// Visits the durable events, oldest first.
     pub fn provenance(&self, search: &Search<'_>, visit: &mut Visit<'_>) -> Result<()> {
         let segments = {

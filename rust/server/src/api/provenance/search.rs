@@ -1,9 +1,9 @@
-//! NiFi's provenance query, answered newest first from a journal that is read oldest first.
+//! NiFi's provenance query.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
-use headrace_engine::model::{now_ms, units};
+use headrace_engine::model::units;
 use headrace_engine::store::EventKind;
 use headrace_engine::{ProvenanceEvent, Query};
 use serde::{Deserialize, Serialize};
@@ -13,8 +13,6 @@ use crate::api::parse_period;
 use crate::call::{Call, Failure};
 
 pub const MOST_RESULTS: usize = 10_000;
-/// A search looks back this far, a step at a time, and stops once it has enough.
-const LOOKS_BACK_SECONDS: [u64; 5] = [2, 60, 3600, 86_400, u64::MAX];
 
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -81,29 +79,10 @@ impl Request {
 /// The last `limit` events that match and that the caller may see, newest first.
 pub fn latest(
     call: &Call<'_>,
-    mut query: Query,
+    query: Query,
     limit: usize,
     is_wanted: impl Fn(&ProvenanceEvent) -> bool,
 ) -> Result<Vec<ProvenanceEvent>, Failure> {
-    let (earliest_us, end_us) = (query.since_us, query.until_us.unwrap_or(u64::MAX).min(now_ms() * 1000));
-    // A uuid is looked up in an index, so reading all its events at once costs least.
-    let steps = if query.uuid.is_some() { &[u64::MAX][..] } else { &LOOKS_BACK_SECONDS };
-    let mut found = Vec::new();
-    for seconds in steps {
-        query.since_us = end_us.saturating_sub(seconds.saturating_mul(1_000_000)).max(earliest_us);
-        let (room, mut last) = (limit - found.len(), VecDeque::new());
-        call.engine().events()?.each(&query, &call.patience, |event| {
-            if is_wanted(&event) && call.may_see(&event) {
-                last.push_front(event);
-                last.truncate(room);
-            }
-            Ok(())
-        })?;
-        found.extend(last);
-        if found.len() == limit || query.since_us == earliest_us {
-            break;
-        }
-        query.until_us = Some(query.since_us - 1);
-    }
-    Ok(found)
+    let is_shown = |event: &ProvenanceEvent| is_wanted(event) && call.may_see(event);
+    Ok(call.engine().events()?.latest(query, limit, &call.patience, is_shown)?)
 }
