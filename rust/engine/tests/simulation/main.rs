@@ -35,8 +35,15 @@ fn random_flows_match_the_model_through_faults_evolutions_and_restarts() {
         }
     }
     if count >= QUICK_SEEDS {
-        for kind in ["power loss", "failed sync", "full disk", "evolution", "failed evolution", "failed send"]
-        {
+        for kind in [
+            "power loss",
+            "failed sync",
+            "full disk",
+            "evolution",
+            "failed evolution",
+            "failed send",
+            "back pressure",
+        ] {
             assert!(tally.contains_key(kind), "no seed had a {kind}");
         }
     }

@@ -1,7 +1,8 @@
 //! One seed: a program that uses an engine, the faults that it meets, and what it may expect.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use headrace_engine::model::definition::DEFAULT_CONNECTOR;
@@ -10,54 +11,52 @@ use headrace_engine::store::disk::{Fault, SimulatedDisk};
 use headrace_engine::{Deployment, Engine, Error, Options, Patience, Result, Run, Update};
 
 use crate::Tally;
-use crate::flow::{Tree, port, queue_after, queue_before};
-use crate::model::{Message, output};
-use crate::steps::{KINDS, Kind};
+use crate::flow::{Graph, pick, port};
+use crate::model::{Message, Model, take};
+use crate::steps::text;
 
 const FAULTS_PER_SEED: usize = 3;
 const CALLS_PER_FAULT: usize = 8;
+/// Only a hang or a loss waits this long.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// A call that has not returned success. It must have happened wholly or not at all.
 enum Doubt {
     Send { key: String, messages: Vec<Message> },
-    Receive { leaf: usize, first: FlowFileId, count: usize },
-    Evolution(Tree),
+    Receive { leaf: usize, first: FlowFileId, rest: Vec<Message> },
+    Evolution(Graph),
 }
 
 struct World<'a> {
     random: Rng,
     disk: Arc<SimulatedDisk>,
-    tree: Tree,
-    sent: Vec<Message>,
-    /// How many FlowFiles have been received from each node.
-    received: Vec<usize>,
+    graph: Graph,
+    model: Model,
     doubt: Option<Doubt>,
     tally: &'a mut Tally,
 }
 
-/// Only a hang waits this long.
 fn patience() -> Patience<'static> {
-    Patience::at_most(Duration::from_secs(30))
+    Patience::at_most(LONGEST_WAIT)
 }
 
-fn deploy(engine: &Engine, tree: &Tree) -> Result<()> {
-    let deployments = Deployment::of([(DEFAULT_CONNECTOR.to_owned(), Arc::new(tree.clone()) as _)])?;
+fn deploy(engine: &Engine, graph: &Graph) -> Result<()> {
+    let deployments = Deployment::of([(DEFAULT_CONNECTOR.to_owned(), Arc::new(graph.clone()) as _)])?;
     engine.update(&Update { deployments, ..Update::default() }, &patience()).map(drop)
 }
 
-/// It does not wait for a step that is backing off after a fault.
+/// It does not wait for timers, penalties or back-off, since the clock stands still.
 fn run(engine: &Engine) -> Result<()> {
     engine.run_until_idle(Run { timers: false, ..Run::default() }, &patience())
 }
 
 pub fn simulate(seed: u64, tally: &mut Tally) -> Result<()> {
     let mut random = Rng::with_seed(seed);
-    let tree = Tree::random(&mut random);
-    let received = vec![0; tree.nodes.len()];
+    let graph = Graph::random(&mut random);
     let mut world =
-        World { random, disk: Arc::default(), tree, sent: Vec::new(), received, doubt: None, tally };
+        World { random, disk: Arc::default(), graph, model: Model::default(), doubt: None, tally };
     let mut engine = world.open()?;
-    deploy(&engine, &world.tree)?;
+    deploy(&engine, &world.graph)?;
     for _ in 0..FAULTS_PER_SEED {
         engine = world.survive_a_fault(engine)?;
     }
@@ -73,8 +72,8 @@ impl World<'_> {
     fn open(&mut self) -> Result<Engine> {
         let options = Options {
             disk: Some(self.disk.clone()),
-            memory_bytes: Some([2_000, 20_000, 1 << 20][self.random.usize(..3)]),
-            retention_bytes: Some([1_000, 1 << 20][self.random.usize(..2)]),
+            memory_bytes: Some(pick(&mut self.random, &[2_000, 20_000, 1 << 20])),
+            retention_bytes: Some(pick(&mut self.random, &[1_000, 1 << 20])),
             has_manual_clock: true,
             ..Options::default()
         };
@@ -83,12 +82,13 @@ impl World<'_> {
 
     /// Makes calls until a fault ends one, and returns the engine that carries on.
     fn survive_a_fault(&mut self, engine: Engine) -> Result<Engine> {
-        let fault = [Fault::Halt, Fault::Halt, Fault::Full, Fault::FailedSync][self.random.usize(..4)];
+        let fault = pick(&mut self.random, &[Fault::Halt, Fault::Halt, Fault::Full, Fault::FailedSync]);
         let (before, writes) = (self.disk.writes(), self.random.u64(..60));
         self.disk.fail_after(writes, fault);
         if let Err(error) = (0..CALLS_PER_FAULT).try_for_each(|_| self.call(&engine)) {
             let has_struck = self.disk.writes() > before + writes;
-            assert!(has_struck && !matches!(error, Error::Timeout(_)), "{fault:?} does not explain: {error}");
+            let is_hang = matches!(error, Error::Timeout(_) | Error::Stuck(_));
+            assert!(has_struck && !is_hang, "{fault:?} does not explain: {error}");
             self.count(match fault {
                 Fault::Halt => "halt",
                 Fault::Full => "full disk",
@@ -113,7 +113,7 @@ impl World<'_> {
         }
         let engine = self.open()?;
         self.settle_version(&engine)?;
-        deploy(&engine, &self.tree)?;
+        deploy(&engine, &self.graph)?;
         self.settle_doubt(&engine)?;
         Ok(engine)
     }
@@ -133,16 +133,20 @@ impl World<'_> {
     }
 
     fn call(&mut self, engine: &Engine) -> Result<()> {
-        let (node, leaves) = (self.random.usize(..self.tree.nodes.len()), self.tree.leaves());
-        let (leaf, limit) = (leaves[node % leaves.len()], self.random.usize(1..12));
-        match self.random.u8(..12) {
+        let step = self.random.choice(self.graph.step_names());
+        let (leaf, limit) = (pick(&mut self.random, &self.graph.leaves()), self.random.usize(1..12));
+        match self.random.u8(..15) {
             0..4 => self.send(engine),
             4..7 => self.receive(engine, leaf, limit),
             7 => run(engine),
             8 => engine.start(None, &patience()),
             // One step alone, so that data waits in the middle of the flow.
-            9 => engine.stop(Some(&self.tree.name(node)), &patience()),
-            10 => engine.start(Some(&self.tree.name(node)), &patience()),
+            9 => engine.stop(step.as_deref(), &patience()),
+            10 => engine.start(step.as_deref(), &patience()),
+            11..13 => {
+                engine.advance_clock(Duration::from_millis(self.random.u64(..2000)));
+                Ok(())
+            }
             _ => self.evolve(engine),
         }
     }
@@ -156,15 +160,21 @@ impl World<'_> {
         };
         let mut content = vec![0; size];
         self.random.fill(&mut content);
-        Message { trail, content }
+        Message { trail, content: content.into(), ..Message::default() }
     }
 
     fn send(&mut self, engine: &Engine) -> Result<()> {
         let key = self.random.u64(..).to_string();
         let messages: Vec<_> =
             (0..self.random.usize(1..8)).map(|n| self.message(format!("{key}/{n}"))).collect();
-        let mut sending = engine.begin_send("in", &patience())?;
-        for Message { trail, content } in &messages {
+        let mut sending = match engine.begin_send("in", &Patience::at_most(Duration::ZERO)) {
+            Err(Error::Timeout(why)) if why.ends_with("is full") => {
+                self.count("back pressure");
+                return Ok(());
+            }
+            sending => sending?,
+        };
+        for Message { trail, content, .. } in &messages {
             let content = sending.writes().write(content)?;
             sending.push(content, Layer::from_encoded(Patch::default().set("trail", trail).encoded()));
         }
@@ -172,39 +182,38 @@ impl World<'_> {
             self.doubt = Some(Doubt::Send { key, messages });
             return Err(error);
         }
-        self.sent.extend(messages);
+        self.model.send(&self.graph, messages);
         Ok(())
     }
 
-    /// Whatever comes out must be the very next that the model has for this port.
     fn receive(&mut self, engine: &Engine, leaf: usize, limit: usize) -> Result<()> {
         let Some(receipt) = engine.receive(&port(leaf), limit, &Patience::at_most(Duration::ZERO))? else {
             return Ok(());
         };
-        let expected = output(&self.tree, Some(leaf), &self.sent);
-        for (flowfile, position) in receipt.flowfiles().zip(self.received[leaf]..) {
-            let (trail, wanted) = (flowfile.attribute("trail"), expected.get(position));
-            assert_eq!(
-                trail.as_deref(),
-                wanted.map(|one| &*one.trail),
-                "number {position} at {}",
-                port(leaf)
-            );
-            let content = engine.contents().read(&flowfile.content).expect("the content is lost");
-            assert!(content == expected[position].content, "{trail:?} has the wrong content");
+        let mut rest = self.model.owed.get(&leaf).cloned().unwrap_or_default();
+        for flowfile in receipt.flowfiles() {
+            let Message { trail, content, relays, version, .. } = take(&mut rest, &text(flowfile, "trail"));
+            let found = engine.contents().read(&flowfile.content).expect("the content is lost");
+            assert!(found == *content, "{trail:?} has the wrong content");
+            if version == self.graph.version {
+                assert_eq!(text(flowfile, "relays"), relays, "{trail:?} took the wrong way");
+            }
         }
         let (first, count) = (receipt.flowfiles().next().unwrap().id, receipt.flowfiles().len());
-        receipt.commit().inspect_err(|_| self.doubt = Some(Doubt::Receive { leaf, first, count }))?;
-        self.received[leaf] += count;
+        if let Err(error) = receipt.commit() {
+            self.doubt = Some(Doubt::Receive { leaf, first, rest });
+            return Err(error);
+        }
+        self.model.owed.insert(leaf, rest);
         *self.tally.entry("received").or_default() += count as u64;
         Ok(())
     }
 
     fn evolve(&mut self, engine: &Engine) -> Result<()> {
-        let next = self.tree.evolved(&mut self.random);
+        let next = self.graph.evolved(&mut self.random);
         deploy(engine, &next).inspect_err(|_| self.doubt = Some(Doubt::Evolution(next.clone())))?;
         self.count("evolution");
-        self.tree = next;
+        self.graph = next;
         Ok(())
     }
 
@@ -214,10 +223,10 @@ impl World<'_> {
         {
             self.count("failed evolution");
             if found == next.version {
-                self.tree = next;
+                self.graph = next;
             }
         }
-        assert_eq!(found, self.tree.version, "the stored flow has the wrong version");
+        assert_eq!(found, self.graph.version, "the stored flow has the wrong version");
         Ok(())
     }
 
@@ -228,14 +237,13 @@ impl World<'_> {
             Some(Doubt::Send { key, messages }) => {
                 self.count("failed send");
                 if engine.earlier_answer("in", &key)?.is_some() {
-                    self.sent.extend(messages);
+                    self.model.send(&self.graph, messages);
                 }
             }
-            Some(Doubt::Receive { leaf, first, count }) => {
+            Some(Doubt::Receive { leaf, first, rest }) => {
                 self.count("failed receive");
-                let head = engine.peek(&queue_after(&self.tree.name(leaf)), 1)?;
-                if head.first().map(|one| one.id) != Some(first) {
-                    self.received[leaf] += count;
+                if engine.peek(&port(leaf), usize::MAX)?.iter().all(|one| one.id != first) {
+                    self.model.owed.insert(leaf, rest);
                 }
             }
             Some(Doubt::Evolution(_)) | None => {}
@@ -243,22 +251,35 @@ impl World<'_> {
         Ok(())
     }
 
-    fn check_the_end(&mut self, engine: &Engine) -> Result<()> {
-        // A session that met the last fault may still be open. Its back-off would end the run early.
-        engine.stop(None, &patience())?;
-        run(engine)?;
-        for leaf in self.tree.leaves() {
-            self.receive(engine, leaf, usize::MAX)?;
-            let expected = output(&self.tree, Some(leaf), &self.sent).len();
-            assert_eq!(self.received[leaf], expected, "FlowFiles are missing at {}", port(leaf));
-        }
-        for (index, node) in self.tree.nodes.iter().enumerate() {
-            let (name, inputs) = (self.tree.name(index), output(&self.tree, node.parent, &self.sent).len());
-            assert_eq!(engine.depth(&queue_before(&name))?.count, 0, "FlowFiles are left before {name}");
-            if matches!(KINDS[node.kind], Kind::Count) {
-                let count = engine.state(&name)?.get("count").map_or(0, |count| count.parse().unwrap());
-                assert_eq!(count, inputs, "the state of {name} is wrong");
+    /// Lets time pass until nothing is left but what must stay parked.
+    fn empty_the_flow(&mut self, engine: &Engine) -> Result<()> {
+        let began = Instant::now();
+        engine.start(None, &patience())?;
+        loop {
+            engine.advance_clock(Duration::from_secs(1000));
+            run(engine)?;
+            self.graph.leaves().into_iter().try_for_each(|leaf| self.receive(engine, leaf, usize::MAX))?;
+            let depths = self.graph.queues().map(|queue| Ok((engine.depth(&queue)?.count, queue)));
+            let depths: Vec<_> = depths.collect::<Result<_>>()?;
+            let left = depths.iter().map(|pair| pair.0 as usize).sum::<usize>();
+            if left <= self.model.parked.len() {
+                assert_eq!(left, self.model.parked.len(), "parked FlowFiles are missing");
+                return Ok(());
             }
+            assert!(began.elapsed() < LONGEST_WAIT, "FlowFiles are left in {depths:?}");
+        }
+    }
+
+    fn check_the_end(&mut self, engine: &Engine) -> Result<()> {
+        self.empty_the_flow(engine)?;
+        let missing: Vec<_> = self.model.owed.values().flatten().map(|one| &one.trail).collect();
+        assert!(missing.is_empty(), "these never came out: {missing:?}");
+        for (index, node) in self.graph.nodes.iter().enumerate() {
+            let state = engine.state(&node.name())?;
+            let counts: BTreeMap<_, u64> =
+                state.iter().map(|(lane, count)| (lane.clone(), count.parse().unwrap())).collect();
+            let expected = self.model.counts.remove(&index).unwrap_or_default();
+            assert_eq!(counts, expected, "the state of {} is wrong", node.name());
         }
         engine.close(&patience())
     }
