@@ -126,7 +126,7 @@ impl Scheduler {
     }
 
     fn wait_until_idle(
-        &self,
+        self: &Arc<Self>,
         board: &mut parking_lot::MutexGuard<'_, Board>,
         run: Run<'_>,
         patience: &Patience<'_>,
@@ -140,7 +140,15 @@ impl Scheduler {
                     board.tasks.get_mut(&id).map(|task| (id, prospect(task, &self.store, &self.clock, run))),
                 );
             }
-            Ok((!prospects.iter().any(|pair| matches!(pair.1, Prospect::Busy(_)))).then_some(()))
+            let busy: Vec<_> = prospects.iter().filter(|pair| matches!(pair.1, Prospect::Busy(_))).collect();
+            // Input that is not due looks ready once it has spilled to disk, long before its task's alarm.
+            for (id, _) in &busy {
+                if board.tasks[id].alarm_ms.is_some() {
+                    board.edit(*id, |_| {});
+                }
+            }
+            self.dispatch_keeping(board, |_, _| false);
+            Ok(busy.is_empty().then_some(()))
         })?;
         let is_waiting = prospects.iter().any(|pair| matches!(pair.1, Prospect::Later));
         let describe = |(id, prospect): &(TaskId, Prospect)| match prospect {
