@@ -77,6 +77,10 @@ impl Scheduler {
             Step::Trigger { trigger, is_hasty } => {
                 let (mut session, node) = (open(trigger), &trigger.node);
                 trigger.cancellation.govern_this_thread();
+                if trigger.is_woken {
+                    // It will spend the timer, so it must see all that other sessions have set it for.
+                    session.take_state_turn();
+                }
                 let result = without_panic(|| {
                     if node.wiring.inputs.is_empty() {
                         self.store.admit_new_data()?;
@@ -111,6 +115,7 @@ impl Scheduler {
             }
             Done::Triggered(outcome) => {
                 task.active -= 1;
+                task.is_waking &= !matches!(&job.step, Step::Trigger { trigger, .. } if trigger.is_woken);
                 let was_awaited = matches!(&job.step, Step::Trigger { trigger, .. } if trigger.is_awaited);
                 task.absorb(&outcome, was_awaited, &self.store, now);
                 if outcome.has_set_timer {

@@ -208,10 +208,9 @@ impl Scheduler {
                     Readiness::Ready(allowance) => {
                         task.waits.is_cut_short = false;
                         (task.active, task.counters.triggers) = (task.active + 1, task.counters.triggers + 1);
-                        Some(Step::Trigger {
-                            trigger: task.trigger(allowance, now),
-                            is_hasty: task.is_hasty(),
-                        })
+                        let trigger = task.trigger(allowance, now);
+                        task.is_waking |= trigger.is_woken;
+                        Some(Step::Trigger { trigger, is_hasty: task.is_hasty() })
                     }
                 }
             }

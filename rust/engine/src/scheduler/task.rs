@@ -94,6 +94,8 @@ pub(crate) struct Task {
     pub guests: Vec<ThreadId>,
     pub start_error: Option<Error>,
     pub timer_ms: Option<u64>,
+    /// An open session has been woken by the timer, so no other is.
+    pub(super) is_waking: bool,
     pub counters: Counters,
     pub streaks: Streaks,
     pub(super) loan: Loan,
@@ -107,6 +109,7 @@ impl Task {
     pub fn new(node: Arc<Node>, store: &Store) -> Self {
         Self {
             timer_ms: stored_timer(store, &node.name),
+            is_waking: false,
             node,
             crew: None,
             is_wanted: false,
@@ -166,6 +169,10 @@ impl Task {
         std::mem::take(&mut self.cancellation).cancel();
     }
 
+    fn free_timer_ms(&self) -> Option<u64> {
+        self.timer_ms.filter(|_| !self.is_waking)
+    }
+
     /// When the earliest of its queued input can be taken.
     pub(super) fn input_ms(&self, store: &Store, now: Now, is_cycle_only: bool) -> Option<u64> {
         let inputs = self.node.wiring.inputs.iter().filter(|link| link.is_in_cycle || !is_cycle_only);
@@ -185,8 +192,11 @@ impl Task {
         if self.waits.is_cut_short {
             self.waits.poll_ms = 0;
         }
-        let causes =
-            [self.input_ms(store, now, is_cycle_only), self.timer_ms, polls.then_some(self.waits.poll_ms)];
+        let causes = [
+            self.input_ms(store, now, is_cycle_only),
+            self.free_timer_ms(),
+            polls.then_some(self.waits.poll_ms),
+        ];
         let Some(due_ms) = causes.into_iter().flatten().min().filter(|_| !self.node.is_terminal()) else {
             return Readiness::Idle;
         };
@@ -234,7 +244,8 @@ impl Task {
             node: self.node.clone(),
             allowance,
             number: self.counters.triggers as usize,
-            is_woken: allowance.count > 0 && self.timer_ms.is_some_and(|timer_ms| timer_ms <= now.running_ms),
+            is_woken: allowance.count > 0
+                && self.free_timer_ms().is_some_and(|due_ms| due_ms <= now.running_ms),
             is_awaited: self.loan.is_awaited,
             cancellation: self.cancellation.clone(),
             turn: self.turn.clone(),
