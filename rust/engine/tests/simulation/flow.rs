@@ -65,9 +65,9 @@ pub fn port(leaf: usize) -> String {
 }
 
 impl Node {
-    fn random(random: &mut Rng, mark: String, kinds: &[Kind], concurrency: u32) -> Self {
+    fn random(random: &mut Rng, mark: String, kind: Kind, concurrency: u32) -> Self {
         let flaw = if random.bool() { Flaw::None } else { pick(random, &FLAWS) };
-        let (kind, batch) = (pick(random, kinds), pick(random, &[1, 3, 100]));
+        let batch = pick(random, &[1, 3, 100]);
         Self { mark, kind, concurrency, flaw, batch, named_in: 1 }
     }
 
@@ -76,7 +76,7 @@ impl Node {
         let old = self.clone();
         if random.u8(..3) > 0 {
             let named_in = pick(random, &[old.named_in, version, version]);
-            *self = Self { named_in, ..Self::random(random, old.mark.clone(), &[old.kind], old.concurrency) };
+            *self = Self { named_in, ..Self::random(random, old.mark.clone(), old.kind, old.concurrency) };
         }
         if self.name() != old.name() {
             rules.push(Rule::RelocateState(old.name(), self.name()));
@@ -130,7 +130,8 @@ impl Edge {
         let mut heir = self.queue.clone();
         match &mut self.relay {
             None if random.u8(..4) == 0 => {
-                heir = self.relay.insert(Node::random(random, id, &[Kind::Delay, Kind::Pass], 1)).inlet();
+                let kind = pick(random, &[Kind::Delay, Kind::Pass]);
+                heir = self.relay.insert(Node::random(random, id, kind, 1)).inlet();
             }
             None => {}
             Some(relay) if random.u8(..3) == 0 => relay.evolve(random, version, rules),
@@ -148,13 +149,14 @@ impl Graph {
     pub fn random(random: &mut Rng) -> Self {
         let (mut nodes, mut ends) = (Vec::new(), Vec::new());
         for index in 0..random.usize(1..=5) {
-            let concurrency = pick(random, &[1, 1, 1, 1, 1, 3]);
-            nodes.push(Node::random(random, index.to_string(), &KINDS[..Kind::Pass as usize], concurrency));
+            let kind = pick(random, &KINDS[..Kind::Pass as usize]);
+            let concurrency = if random.u8(..if kind == Kind::Delay { 2 } else { 6 }) == 0 { 3 } else { 1 };
+            nodes.push(Node::random(random, index.to_string(), kind, concurrency));
             let mut parents = vec![if random.bool() { index } else { random.usize(..=index) }];
             parents.extend((random.u8(..3) == 0).then(|| random.usize(..=index)));
             parents.dedup();
             ends.extend(parents.iter().map(|parent| (parent.checked_sub(1), "success", Some(index))));
-            if nodes[index].kind == Kind::Loop {
+            if kind == Kind::Loop {
                 ends.push((Some(index), "again", Some(random.usize(..=index))));
             }
         }

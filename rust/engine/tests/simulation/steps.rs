@@ -189,15 +189,21 @@ impl Processor for Step {
                 session.transfer(item, SUCCESS)?;
             }
         }
-        for item in session.get(self.batch as usize)? {
+        let items = session.get(self.batch as usize)?;
+        let has_input = !items.is_empty();
+        for item in items {
             text(&item, "trail").hash(&mut luck);
             self.process(item, session)?;
+        }
+        if self.is_concurrent {
+            // Lets other sessions overtake it.
+            std::thread::sleep(Duration::from_micros(luck.finish() % 200));
         }
         match FLAWS[self.flaw as usize] {
             Flaw::Error | Flaw::Block if luck.finish().is_multiple_of(5) => {
                 Err(Error::Processing("bad luck".into()))
             }
-            Flaw::Retry if luck.finish().is_multiple_of(5) => {
+            Flaw::Retry if has_input && luck.finish().is_multiple_of(5) => {
                 let token = session.create(&[]);
                 session.transfer(token, RETRY)
             }

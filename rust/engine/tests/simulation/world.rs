@@ -258,7 +258,6 @@ impl World<'_> {
         loop {
             engine.advance_clock(Duration::from_secs(1000));
             run(engine)?;
-            self.graph.leaves().into_iter().try_for_each(|leaf| self.receive(engine, leaf, usize::MAX))?;
             let depths = self.graph.queues().map(|queue| Ok((engine.depth(&queue)?.count, queue)));
             let depths: Vec<_> = depths.collect::<Result<_>>()?;
             let left = depths.iter().map(|pair| pair.0 as usize).sum::<usize>();
@@ -267,6 +266,7 @@ impl World<'_> {
                 return Ok(());
             }
             assert!(began.elapsed() < LONGEST_WAIT, "FlowFiles are left in {depths:?}");
+            self.graph.leaves().into_iter().try_for_each(|leaf| self.receive(engine, leaf, usize::MAX))?;
         }
     }
 
