@@ -87,7 +87,7 @@ impl Node {
         format!("step {} v{}", self.mark, self.named_in)
     }
 
-    fn parked(&self) -> String {
+    pub fn parked(&self) -> String {
         format!("{}.parked", self.name())
     }
 
@@ -199,11 +199,12 @@ impl Graph {
         self.nodes.iter().chain(self.relays()).map(Node::name).collect()
     }
 
-    /// Every place where a FlowFile can wait.
+    /// The queues that must run empty in time.
     pub fn queues(&self) -> impl Iterator<Item = String> {
         let connections =
             self.edges.iter().map(|edge| edge.queue.clone()).chain(self.relays().map(Node::inlet));
-        connections.chain(self.nodes.iter().chain(self.relays()).map(Node::parked))
+        let steps = self.nodes.iter().chain(self.relays());
+        connections.chain(steps.filter(|step| step.kind != Kind::Swap).map(Node::parked))
     }
 }
 

@@ -31,8 +31,8 @@ pub struct Model {
     pub owed: BTreeMap<usize, Vec<Message>>,
     /// By node, and then by lane.
     pub counts: BTreeMap<usize, BTreeMap<String, u64>>,
-    /// What waits for the next of its lane, which ends in its node's mark.
-    pub parked: BTreeMap<String, Message>,
+    /// What waits for the next of its lane, by node and lane.
+    pub parked: BTreeMap<(usize, String), Message>,
 }
 
 impl Model {
@@ -69,8 +69,8 @@ impl Model {
             }
             Kind::Reverse => message.content = message.content.iter().rev().copied().collect(),
             Kind::Swap if message.lane != UNORDERED => {
-                let Some(follower) = self.parked.remove(&message.lane) else {
-                    self.parked.insert(message.lane.clone(), message);
+                let Some(follower) = self.parked.remove(&(index, message.lane.clone())) else {
+                    self.parked.insert((index, message.lane.clone()), message);
                     return;
                 };
                 self.leave(graph, here, "success", std::mem::replace(&mut message, follower));

@@ -13,7 +13,7 @@ use headrace_engine::{Deployment, Engine, Error, Options, Patience, Result, Run,
 use crate::Tally;
 use crate::flow::{Graph, pick, port};
 use crate::model::{Message, Model, take};
-use crate::steps::text;
+use crate::steps::{Kind, text};
 
 const FAULTS_PER_SEED: usize = 3;
 const CALLS_PER_FAULT: usize = 8;
@@ -258,14 +258,12 @@ impl World<'_> {
         loop {
             engine.advance_clock(Duration::from_secs(1000));
             run(engine)?;
-            let depths = self.graph.queues().map(|queue| Ok((engine.depth(&queue)?.count, queue)));
-            let depths: Vec<_> = depths.collect::<Result<_>>()?;
-            let left = depths.iter().map(|pair| pair.0 as usize).sum::<usize>();
-            if left <= self.model.parked.len() {
-                assert_eq!(left, self.model.parked.len(), "parked FlowFiles are missing");
+            let is_empty = |queue: &String| engine.depth(queue).unwrap().count == 0;
+            let left: Vec<_> = self.graph.queues().filter(|queue| !is_empty(queue)).collect();
+            if left.is_empty() {
                 return Ok(());
             }
-            assert!(began.elapsed() < LONGEST_WAIT, "FlowFiles are left in {depths:?}");
+            assert!(began.elapsed() < LONGEST_WAIT, "FlowFiles are left in {left:?}");
             self.graph.leaves().into_iter().try_for_each(|leaf| self.receive(engine, leaf, usize::MAX))?;
         }
     }
@@ -280,6 +278,10 @@ impl World<'_> {
                 state.iter().map(|(lane, count)| (lane.clone(), count.parse().unwrap())).collect();
             let expected = self.model.counts.remove(&index).unwrap_or_default();
             assert_eq!(counts, expected, "the state of {} is wrong", node.name());
+            if node.kind == Kind::Swap {
+                let parked = self.model.parked.keys().filter(|key| key.0 == index).count();
+                assert_eq!(engine.depth(&node.parked())?.count, parked as u64, "in {}", node.parked());
+            }
         }
         engine.close(&patience())
     }
