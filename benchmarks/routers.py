@@ -45,17 +45,17 @@ def gathering_loop(trial: Trial) -> Digests:
     function, out = orjson_function(), trial.work / "out"
     with trial.timed(trial.count):
         for path in trial.data.iterdir():
-            values = defaultdict(list)
+            values = defaultdict(bytearray)
             for line in path.read_bytes().splitlines():
                 try:
                     key, value = function(line)
                 except (ValueError, KeyError, TypeError):
                     key, value = BAD, line
-                values[key].append(value)
+                values[key] += value + b"\n"
             for key, lines in values.items():
                 os.makedirs(f"{out}/{key}", exist_ok=True)
                 with open(f"{out}/{key}/{path.name}", "wb", buffering=0) as file:
-                    file.write(b"\n".join(lines) + b"\n")
+                    file.write(lines)
     return digests(out)
 
 

@@ -1,10 +1,10 @@
 //! Where a FlowFile goes on disk, and the steps that put it there whole.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
+use foldhash::HashSet;
 use headrace_engine::model::FlowFile;
 use headrace_engine::store::disk::start_writeback;
 use headrace_engine::{Error, Expression, Result, Session, Subject};
@@ -66,34 +66,52 @@ impl Directory {
 
 /// Files and directories that have been changed and not yet synced.
 #[derive(Default)]
-pub struct Unsynced(BTreeSet<PathBuf>);
+pub struct Unsynced {
+    directories: HashSet<PathBuf>,
+    files: Vec<PathBuf>,
+}
 
 impl Unsynced {
-    pub fn add(&mut self, path: &Path) {
-        self.0.insert(path.to_owned());
+    pub fn add(&mut self, directory: &Path) {
+        if !self.directories.contains(directory) {
+            self.directories.insert(directory.to_owned());
+        }
+    }
+
+    /// Adds a new file, and its directory.
+    pub fn add_file(&mut self, path: &Path) {
+        path.parent().into_iter().for_each(|directory| self.add(directory));
+        self.files.push(path.to_owned());
     }
 
     pub fn create_directories(&mut self, directory: &Path) -> Result<()> {
-        let missing = directory.ancestors().take_while(|path| !path.is_dir()).count();
-        directory.ancestors().skip(1).take(missing).for_each(|parent| self.add(parent));
-        if missing == 0 { Ok(()) } else { fs::create_dir_all(directory).map_err(error_at(directory)) }
+        let missing = directory
+            .ancestors()
+            .take_while(|path| !self.directories.contains(*path) && !path.is_dir())
+            .count();
+        if missing > 0 {
+            fs::create_dir_all(directory).map_err(error_at(directory))?;
+            directory.ancestors().skip(1).take(missing).for_each(|parent| self.add(parent));
+        }
+        Ok(())
     }
 
     pub fn sync(&mut self) -> Result<()> {
-        let paths = std::mem::take(&mut self.0);
+        let Self { directories, files } = std::mem::take(self);
         // Past a few files, one call for each file system is far quicker than one for each file.
         #[cfg(target_os = "linux")]
-        if paths.len() > 32 {
+        if directories.len() + files.len() > 32 {
             use std::os::unix::fs::MetadataExt;
             let by_device: std::collections::BTreeMap<_, _> =
-                paths.iter().filter_map(|path| Some((fs::metadata(path).ok()?.dev(), path))).collect();
+                directories.iter().filter_map(|path| Some((fs::metadata(path).ok()?.dev(), path))).collect();
             let sync = |path: &PathBuf| {
                 File::open(path).and_then(|file| Ok(rustix::fs::syncfs(file)?)).map_err(error_at(path))
             };
             return by_device.into_values().try_for_each(sync);
         }
-        paths
+        files
             .iter()
+            .chain(&directories)
             .try_for_each(|path| File::open(path).and_then(|file| file.sync_all()).map_err(error_at(path)))
     }
 }
@@ -101,15 +119,13 @@ impl Unsynced {
 /// Makes a file with the content, and checks the content on the way. With `may_share`, it may instead be
 /// another link to the store's own file, which saves a copy. Returns whether it is.
 pub fn materialize(flowfile: &FlowFile, path: &Path, may_share: bool, session: &Session) -> Result<bool> {
-    // Removed and not truncated, since a leftover may be such a link.
-    let _ = fs::remove_file(path);
     let stored = may_share.then(|| session.store().sole_file(&flowfile.content)).flatten();
-    if stored.is_some_and(|stored| fs::hard_link(stored, path).is_ok()) {
+    if stored.is_some_and(|stored| over_leftover(path, || fs::hard_link(&stored, path)).is_ok()) {
         let cancellation = session.cancellation();
         session.contents().verify(&flowfile.content, &|| Ok(cancellation.check()?))?;
         return Ok(true);
     }
-    let mut file = File::create_new(path).map_err(error_at(path))?;
+    let mut file = over_leftover(path, || File::create_new(path)).map_err(error_at(path))?;
     let (mut reader, mut written, mut flushed) = (session.reader(&flowfile.content), 0, 0);
     loop {
         session.cancellation().check()?;
@@ -125,6 +141,16 @@ pub fn materialize(flowfile: &FlowFile, path: &Path, may_share: bool, session: &
             flushed = written;
         }
         reader.consume(length);
+    }
+}
+
+/// A leftover is removed and not truncated, since it may be a link to the store's own file.
+fn over_leftover<T>(path: &Path, create: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match create() {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            fs::remove_file(path).and_then(|()| create())
+        }
+        other => other,
     }
 }
 

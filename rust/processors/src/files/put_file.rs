@@ -107,8 +107,7 @@ impl Writer {
             .inspect_err(|_| {
                 let _ = fs::remove_file(&hidden);
             })?;
-        unsynced.add(directory);
-        unsynced.add(&hidden);
+        unsynced.add_file(&hidden);
         session.set_state(&uuid, Some(recorded.into()));
         Ok(Intent { hidden, target, is_shared })
     }
@@ -153,7 +152,7 @@ impl Processor for Writer {
                 intent
                     .target
                     .parent()
-                    .filter(|directory| directory.is_dir())
+                    .filter(|directory| !was_done || directory.is_dir())
                     .into_iter()
                     .for_each(|directory| unsynced.add(directory));
                 item.note(Event::new(EventKind::Send, format!("file://{}", intent.target.display())));
