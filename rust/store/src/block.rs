@@ -31,11 +31,18 @@ enum Data {
     Written(Content),
 }
 
+/// Ranked runs overlap, and a reader holds a block of each, so those are shorter.
+pub(crate) fn most_entries(first_rank: &[u8]) -> usize {
+    if first_rank.is_empty() { BLOCK_ENTRIES } else { BLOCK_ENTRIES / 4 }
+}
+
 /// Cuts ordered entries into unwritten blocks.
-pub(crate) fn cut(mut entries: impl Iterator<Item = Entry>) -> impl Iterator<Item = Block> {
+pub(crate) fn cut(entries: impl Iterator<Item = Entry>) -> impl Iterator<Item = Block> {
+    let mut entries = entries.peekable();
     std::iter::from_fn(move || {
-        let (mut run, mut memory_bytes) = (Vec::with_capacity(entries.size_hint().0.min(BLOCK_ENTRIES)), 0);
-        while run.len() < BLOCK_ENTRIES && memory_bytes < BLOCK_MEMORY_BYTES {
+        let most = most_entries(entries.peek()?.rank());
+        let (mut run, mut memory_bytes) = (Vec::with_capacity(entries.size_hint().0.min(most)), 0);
+        while run.len() < most && memory_bytes < BLOCK_MEMORY_BYTES {
             let Some(entry) = entries.next() else { break };
             memory_bytes += entry.flowfile.memory_bytes();
             run.push(entry);
@@ -48,16 +55,20 @@ pub(crate) fn cut(mut entries: impl Iterator<Item = Entry>) -> impl Iterator<Ite
 
 /// Reads a little of each allocation of ranked entries, which lie scattered in memory. In so short a loop their
 /// cache misses overlap, where the work that follows would wait for each in turn.
-fn warm(entries: &[Entry]) {
-    let touch = |Entry { flowfile, .. }: &Entry| match &flowfile.content {
+pub(crate) fn warm<'a>(flowfiles: impl Iterator<Item = &'a FlowFile>) {
+    let touch = |flowfile: &FlowFile| match &flowfile.content {
         Content::Inline(bytes) => {
             let ends = bytes.first().into_iter().chain(bytes.last());
             flowfile.memory_bytes() + ends.map(|byte| usize::from(*byte)).sum::<usize>()
         }
         _ => flowfile.memory_bytes(),
     };
+    std::hint::black_box(flowfiles.map(touch).sum::<usize>());
+}
+
+fn warm_if_ranked(entries: &[Entry]) {
     if entries.first().is_some_and(|first| !first.key.rank.is_empty()) {
-        std::hint::black_box(entries.iter().map(touch).sum::<usize>());
+        warm(entries.iter().map(|entry| &entry.flowfile));
     }
 }
 
@@ -118,7 +129,7 @@ impl Block {
     /// Stores it if it is only in memory. It stays there until [`Block::settle`], once the write is synced.
     pub fn write(&self, queue: Name, writes: &Writes, scratch: &mut Vec<u8>) -> Result<Option<Content>> {
         let Data::Unwritten(entries) = self.data.lock().clone() else { return Ok(None) };
-        warm(&entries);
+        warm_if_ranked(&entries);
         scratch.clear();
         let mut encoder = Encoder::new(scratch);
         for Entry { flowfile, key, .. } in entries.iter() {
@@ -135,7 +146,7 @@ impl Block {
     pub fn settle(&self, location: Content) {
         let earlier = std::mem::replace(&mut *self.data.lock(), Data::Written(location));
         if let Data::Unwritten(entries) = earlier {
-            warm(&entries);
+            warm_if_ranked(&entries);
         }
     }
 

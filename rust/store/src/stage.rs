@@ -3,8 +3,8 @@
 use headrace_model::{Content, Name};
 use rustc_hash::FxHashMap;
 
-use crate::block::{BLOCK_ENTRIES, BLOCK_MEMORY_BYTES, Block};
-use crate::change_codec::{Earlier, Encoder, Version};
+use crate::block::{self, BLOCK_MEMORY_BYTES, Block};
+use crate::change_codec::{Earlier, Encoder, Place, Version};
 use crate::leases::Leases;
 use crate::queue::Key;
 use crate::record::Staged;
@@ -15,7 +15,7 @@ type StoreBlock<'a> = dyn Fn(&[u8]) -> Result<Content> + 'a;
 #[derive(Default)]
 pub(crate) struct Stage {
     /// How many entries have been staged for each queue.
-    counts: FxHashMap<Name, u64>,
+    counts: FxHashMap<Option<Name>, u64>,
     scratch: Vec<u8>,
 }
 
@@ -23,9 +23,24 @@ fn queue_of(change: &Change) -> Option<Name> {
     change.destination.as_ref().map(|destination| destination.queue)
 }
 
-fn key_of(change: &Change) -> Key {
-    let key = |to: &crate::Destination| Key { rank: to.rank.clone(), sequence: to.sequence };
-    change.destination.as_ref().map(key).unwrap_or_default()
+fn rank_of(change: &Change) -> &[u8] {
+    change.destination.as_ref().map_or(&[], |destination| &destination.rank)
+}
+
+/// The changes stay where they are, to be freed in the order in which they were made. Any other order would
+/// scatter what is allocated next.
+fn by_rank(changes: &[Change]) -> Vec<&Change> {
+    let start_of = |change| {
+        let mut start = [0; 16];
+        start.iter_mut().zip(rank_of(change)).for_each(|(to, from)| *to = *from);
+        u128::from_be_bytes(start)
+    };
+    if changes.iter().all(|change| rank_of(change).is_empty()) {
+        return changes.iter().collect();
+    }
+    let mut keyed: Vec<_> = changes.iter().map(|change| (start_of(change), change)).collect();
+    keyed.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| rank_of(a.1).cmp(rank_of(b.1))));
+    keyed.into_iter().map(|pair| pair.1).collect()
 }
 
 impl Stage {
@@ -37,55 +52,52 @@ impl Stage {
         store: &StoreBlock<'_>,
         staged: &mut Vec<Staged>,
     ) -> Result<()> {
-        let order = |a: &Change, b: &Change| match (&a.destination, &b.destination) {
-            (Some(a), Some(b)) if a.queue == b.queue => a.rank.cmp(&b.rank),
+        if changes.iter().any(|change| queue_of(change) != queue_of(&changes[0])) {
             // Changes without a queue go last: they end FlowFiles, or speak of those that the others make.
-            _ => queue_of(b).cmp(&queue_of(a)),
-        };
-        if !changes.is_sorted_by(|a, b| order(a, b).is_le()) {
-            changes.sort_by(order);
+            changes.sort_by_key(|change| std::cmp::Reverse(queue_of(change)));
         }
-        for mut run in changes.chunk_by_mut(|a, b| queue_of(a) == queue_of(b)) {
-            if let Some(queue) = queue_of(&run[0]) {
-                let count = self.counts.entry(queue).or_default();
-                for destination in run.iter_mut().filter_map(|change| change.destination.as_mut()) {
-                    destination.sequence = *count;
-                    *count += 1;
+        for run in changes.chunk_by(|a, b| queue_of(a) == queue_of(b)) {
+            let mut rest = &by_rank(run)[..];
+            while let Some(first) = rest.first() {
+                let candidates = &rest[..rest.len().min(block::most_entries(rank_of(first)))];
+                if !rank_of(first).is_empty() {
+                    block::warm(candidates.iter().map(|change| &change.flowfile));
                 }
-            }
-            while !run.is_empty() {
                 let mut memory_bytes = 0;
-                let fits = |change: &&Change| {
+                let fits = |change: &&&Change| {
                     let fits = memory_bytes < BLOCK_MEMORY_BYTES;
                     memory_bytes += change.flowfile.memory_bytes();
                     fits
                 };
-                let count = run.iter().take(BLOCK_ENTRIES).take_while(fits).count();
-                let (block, rest) = run.split_at_mut(count);
+                let block;
+                (block, rest) = rest.split_at(candidates.iter().take_while(fits).count());
                 staged.push(self.write_block(block, leases, store)?);
-                run = rest;
             }
         }
         Ok(())
     }
 
-    fn write_block(&mut self, changes: &[Change], leases: &Leases, store: &StoreBlock<'_>) -> Result<Staged> {
+    fn write_block(
+        &mut self,
+        changes: &[&Change],
+        leases: &Leases,
+        store: &StoreBlock<'_>,
+    ) -> Result<Staged> {
+        let queue = queue_of(changes[0]);
+        let count = self.counts.entry(queue).or_default();
+        let first = std::mem::replace(count, *count + changes.len() as u64);
         self.scratch.clear();
         let mut encoder = Encoder::new(&mut self.scratch);
-        for change in changes {
+        for (change, sequence) in changes.iter().zip(first..) {
             let earlier =
                 leases.earlier(change, 0).map(|earlier| Earlier { is_in_segment: false, ..earlier });
-            encoder.push(
-                earlier,
-                Version::of(&change.flowfile),
-                change.destination.as_ref().map(|to| to.place()),
-                &change.events,
-            );
+            let place = change.destination.as_ref().map(|to| Place { sequence, ..to.place() });
+            encoder.push(earlier, Version::of(&change.flowfile), place, &change.events);
         }
         let mentions = encoder.mentions.sorted();
-        let keys = key_of(&changes[0])..=key_of(&changes[changes.len() - 1]);
+        let key = |index: usize| Key { rank: rank_of(changes[index]).into(), sequence: first + index as u64 };
         let flowfiles = changes.iter().map(|change| &change.flowfile);
-        let block = Block::written(keys, flowfiles, store(&self.scratch)?);
-        Ok(Staged { queue: queue_of(&changes[0]), block, mentions })
+        let block = Block::written(key(0)..=key(changes.len() - 1), flowfiles, store(&self.scratch)?);
+        Ok(Staged { queue, block, mentions })
     }
 }

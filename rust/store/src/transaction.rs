@@ -21,9 +21,10 @@ use crate::{
 const UNSTAGED_SHARE: usize = 6;
 /// Ranked runs overlap, and a reader holds a block of each, so they are made as long as can be afforded.
 const UNSTAGED_RANKED_SHARE: usize = 2;
-/// A smaller one is staged as it commits if it takes this share, and its queue holds the last.
+/// A smaller one is staged as it commits, if it takes this share and joins a backlog.
 const BATCH_SHARE: usize = 256;
 const RANKED_BATCH_SHARE: usize = 4;
+/// A queue is a backlog once it would take this share if it were all in memory.
 const BACKLOG_SHARE: usize = 3;
 
 /// Dropping it rolls it back: what it took returns to the head of its queue.
@@ -234,21 +235,19 @@ impl Transaction {
         Ok(())
     }
 
-    /// Whether its changes are a large batch for a queue so deep that they would be spilled before their turn.
-    /// Staging them then writes them once in place of twice, and while they are in the processor's cache.
+    /// Whether it is a large batch, mostly for a queue so deep that it would be spilled before its turn.
+    /// Staging it then writes it once in place of twice, and while it is in the processor's cache.
     fn joins_backlog(&self) -> bool {
-        let memory_bytes = self.store.options.memory_bytes;
+        let (memory_bytes, count) = (self.store.options.memory_bytes, self.changes.len());
         let share = if self.has_ranks { RANKED_BATCH_SHARE } else { BATCH_SHARE };
-        let Some(first) = self.changes.first().and_then(|change| change.destination.as_ref()) else {
-            return false;
-        };
-        let joins = |change: &Change| {
-            change.destination.as_ref().is_some_and(|to| (to.queue, to.sequence) == (first.queue, LAST))
-        };
+        let end_of =
+            |change: &Change| change.destination.as_ref().filter(|to| to.sequence == LAST).map(|to| to.queue);
+        let Some(queue) = self.changes.get(count / 2).and_then(end_of) else { return false };
+        let queued_bytes = || self.store.depth(queue).count as usize * (self.memory_bytes / count);
         self.memory_bytes * share >= memory_bytes
-            && self.store.depth(first.queue).count as usize * (self.memory_bytes / self.changes.len())
-                >= memory_bytes / BACKLOG_SHARE
-            && self.changes.iter().all(joins)
+            && queued_bytes() * BACKLOG_SHARE >= memory_bytes
+            && self.changes.iter().all(|change| end_of(change).is_some())
+            && self.changes.iter().filter(|change| end_of(change) == Some(queue)).count() * 2 > count
             && !self.leases.has_relays()
             // Only the journal knows how to make room.
             && self.store.check_space().is_ok()

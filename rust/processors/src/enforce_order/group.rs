@@ -1,11 +1,14 @@
 //! One group: where it stands, when its waiting FlowFiles time out, and its entries in the state.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use headrace_engine::{Item, Session};
 
 use super::key::Place;
+
+pub type GroupName = Arc<str>;
 
 /// Arrivals this close, as a share of Wait Timeout, may share a deadline. It bounds a group's state.
 const DEADLINE_SHARE: u64 = 32;
@@ -54,6 +57,7 @@ impl Standing {
 
 #[derive(Default)]
 pub struct Group {
+    pub name: GroupName,
     pub standing: Standing,
     /// The parked FlowFiles that no higher one arrived before. Both their times and their numbers ascend.
     /// A FlowFile that times out takes all lower ones with it, so only these can set a deadline.
@@ -63,16 +67,14 @@ pub struct Group {
     have_leaders_changed: bool,
     /// Its time in the agenda.
     pub booked_ms: Option<u64>,
-    /// What the present trigger has taken for it and not yet served.
+    /// Whether the present trigger has taken anything for it, and which of that is yet to be served.
+    pub has_input: bool,
     pub arrivals: Vec<(Place, Item)>,
 }
 
 impl Group {
-    pub fn new(target: i64, maximum: Option<i64>) -> Self {
-        Self {
-            standing: Standing { target: target.into(), maximum, ..Standing::default() },
-            ..Self::default()
-        }
+    pub fn new(name: GroupName, target: i64) -> Self {
+        Self { name, standing: Standing { target: target.into(), ..Standing::default() }, ..Self::default() }
     }
 
     pub fn has_parked(&self) -> bool {
@@ -153,26 +155,26 @@ impl Group {
     }
 
     /// Writes the entries that have changed.
-    pub fn save(&mut self, name: &str, session: &mut Session) {
+    pub fn save(&mut self, session: &mut Session) {
         let stored = self.stored.replace(self.standing).map(Standing::entries);
         for (position, (field, value)) in self.standing.entries().into_iter().enumerate() {
             if value != stored.and_then(|stored| stored[position].1) {
-                session.set_state(&[name, field].join("."), value.map(|value| value.to_string()));
+                session.set_state(&[&self.name, field].join("."), value.map(|value| value.to_string()));
             }
         }
         if std::mem::take(&mut self.have_leaders_changed) {
             let leaders = self.leaders.iter().map(|leader| format!("{}@{}", leader.order, leader.since_ms));
             let text = self.has_parked().then(|| leaders.collect::<Vec<_>>().join(" "));
-            session.set_state(&[name, "waiting"].join("."), text);
+            session.set_state(&[&self.name, "waiting"].join("."), text);
         }
     }
 
     /// Removes the entries of a group that has nothing parked.
-    pub fn erase(self, name: &str, session: &mut Session) {
+    pub fn erase(self, session: &mut Session) {
         for (field, _) in
             self.stored.into_iter().flat_map(Standing::entries).filter(|entry| entry.1.is_some())
         {
-            session.set_state(&[name, field].join("."), None);
+            session.set_state(&[&self.name, field].join("."), None);
         }
     }
 }

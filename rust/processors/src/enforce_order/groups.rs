@@ -1,15 +1,12 @@
 //! The state in parsed form, with an agenda of when each group next needs attention.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use headrace_engine::Session;
 
-use super::group::{Group, Timeouts};
-
-pub type GroupName = Arc<str>;
+use super::group::{Group, GroupName, Timeouts};
 
 pub struct Groups {
     pub by_name: HashMap<GroupName, Group>,
@@ -24,12 +21,12 @@ pub struct Groups {
 pub struct Agenda(BTreeSet<(u64, GroupName)>);
 
 impl Agenda {
-    pub fn book(&mut self, name: &GroupName, group: &mut Group, due_ms: Option<u64>) {
+    pub fn book(&mut self, group: &mut Group, due_ms: Option<u64>) {
         if group.booked_ms != due_ms {
             if let Some(booked_ms) = std::mem::replace(&mut group.booked_ms, due_ms) {
-                self.0.remove(&(booked_ms, name.clone()));
+                self.0.remove(&(booked_ms, group.name.clone()));
             }
-            self.0.extend(due_ms.map(|due_ms| (due_ms, name.clone())));
+            self.0.extend(due_ms.map(|due_ms| (due_ms, group.name.clone())));
         }
     }
 
@@ -43,24 +40,27 @@ impl Groups {
         let (mut by_name, mut agenda) = (HashMap::<GroupName, Group>::default(), Agenda::default());
         for (key, text) in session.state_entries() {
             if let Some((name, field)) = key.rsplit_once('.') {
-                by_name.entry(name.into()).or_default().restore(field, text);
+                by_name
+                    .entry(name.into())
+                    .or_insert_with_key(|name| Group::new(name.clone(), 0))
+                    .restore(field, text);
             }
         }
-        for (name, group) in &mut by_name {
+        for group in by_name.values_mut() {
             // Inactive Timeout may be newer than the group.
             if timeouts.inactive_ms.is_some() && group.standing.active_ms.is_none() {
                 group.standing.active_ms = Some(session.running_ms());
-                group.save(name, session);
+                group.save(session);
             }
-            agenda.book(name, group, group.due_ms(timeouts));
+            agenda.book(group, group.due_ms(timeouts));
         }
         Self { by_name, agenda, timer_ms: None, caught_up_ms: session.running_ms() }
     }
 
     pub fn forget(&mut self, name: &str, session: &mut Session) {
-        if let Some((name, mut group)) = self.by_name.remove_entry(name) {
-            self.agenda.book(&name, &mut group, None);
-            group.erase(&name, session);
+        if let Some(mut group) = self.by_name.remove(name) {
+            self.agenda.book(&mut group, None);
+            group.erase(session);
         }
     }
 

@@ -4,8 +4,8 @@ use foldhash::HashSet;
 use headrace_engine::{Error, Item, Result, Session, Subject};
 
 use super::exits::{self, Exits};
-use super::group::{Group, Timeouts};
-use super::groups::{GroupName, Groups};
+use super::group::{Group, GroupName, Timeouts};
+use super::groups::Groups;
 use super::key::{self, Place};
 use super::{EnforceOrder, WAIT};
 use crate::common::parsed::Parsed;
@@ -29,6 +29,8 @@ pub struct Round<'a> {
     /// How many more parked FlowFiles may leave.
     room: usize,
     parks: bool,
+    /// Input is read ahead of releasing what is parked.
+    defers: bool,
     /// No input is read while a group is releasing, and then nothing may time out: what it lacks may be queued.
     reads_input: bool,
     /// The groups that have arrivals.
@@ -47,6 +49,7 @@ impl<'a> Round<'a> {
             exits: Exits::new(),
             room,
             parks,
+            defers: false,
             reads_input: true,
             arrived: Vec::new(),
         }
@@ -58,16 +61,19 @@ impl<'a> Round<'a> {
             groups.caught_up_ms = self.now_ms;
         }
         let parked_count = self.session.parked_count();
-        let defers = parked_count > MANY_PARKED
+        self.defers = parked_count > MANY_PARKED
             && self.now_ms < groups.caught_up_ms + DEFERRAL_MS_PER_MILLION * parked_count.div_ceil(1_000_000)
             && self.session.has_more_input();
-        (self.reads_input, self.room) = (is_caught_up || defers, if defers { 0 } else { self.room });
+        self.reads_input = is_caught_up || self.defers;
+        if self.defers {
+            self.room = 0;
+        }
         // If the state was cleared, what is still parked starts afresh.
         if groups.by_name.is_empty() {
             let parked = self.session.unpark(None, usize::MAX)?;
             self.admit_all(parked, groups)?;
         }
-        let mut wanted_bytes = if defers { DEFERRING_BATCH_BYTES } else { self.reads_input.into() };
+        let mut wanted_bytes = if self.defers { DEFERRING_BATCH_BYTES } else { self.reads_input.into() };
         while wanted_bytes > 0
             && let items = self.session.get(self.settings.batch_count.get())?
             && !items.is_empty()
@@ -76,16 +82,18 @@ impl<'a> Round<'a> {
             self.admit_all(items, groups)?;
         }
 
-        // In the order in which the store keeps what they park.
-        let mut arrived = std::mem::take(&mut self.arrived);
-        arrived.sort_by_cached_key(|name| key::bounds(name).0);
+        let arrived = std::mem::take(&mut self.arrived);
         arrived.iter().try_for_each(|name| self.serve(name, groups))?;
-        if defers { Ok(()) } else { self.serve_due(groups, &arrived.into_iter().collect()) }
+        if self.defers { Ok(()) } else { self.serve_due(groups, &arrived.into_iter().collect()) }
     }
 
     fn admit_all(&mut self, items: Vec<Item>, groups: &mut Groups) -> Result<()> {
         for item in items {
             match self.admit(&item, groups) {
+                // It would not be looked at again before the sweep, so it is parked while it is in the cache.
+                Ok((group, place)) if self.defers && self.parks && is_past_a_gap(group, place.order) => {
+                    self.keep_waiting(item, place, group)?
+                }
                 Ok((group, place)) => group.arrivals.push((place, item)),
                 Err(error) => exits::fail(item, &error, self.session)?,
             }
@@ -109,8 +117,7 @@ impl<'a> Round<'a> {
     }
 
     fn has_expired(&self, group: &Group) -> bool {
-        group.arrivals.is_empty()
-            && group.expiry_ms(self.timeouts).is_some_and(|expiry_ms| expiry_ms <= self.now_ms)
+        !group.has_input && group.expiry_ms(self.timeouts).is_some_and(|expiry_ms| expiry_ms <= self.now_ms)
     }
 
     /// Checks a FlowFile, and makes its group if it is the first. A FlowFile that fails changes no group.
@@ -134,17 +141,17 @@ impl<'a> Round<'a> {
         let known = groups.by_name.get_key_value(&*name).filter(|pair| !self.has_expired(pair.1));
         let maximum = self.maximum(item, order, known.and_then(|pair| pair.1.standing.maximum))?;
         match known {
-            Some((name, group)) => self.arrived.extend(group.arrivals.is_empty().then(|| name.clone())),
+            Some((name, group)) => self.arrived.extend((!group.has_input).then(|| name.clone())),
             None => {
-                let group = Group::new(*initial_order.evaluate("Initial Order", item)?, maximum);
                 let name = GroupName::from(&*name);
+                let group = Group::new(name.clone(), *initial_order.evaluate("Initial Order", item)?);
                 groups.forget(&name, self.session);
                 groups.by_name.insert(name.clone(), group);
                 self.arrived.push(name);
             }
         }
         let group = groups.by_name.get_mut(&*name).expect("it was found or made");
-        group.standing.maximum = maximum;
+        (group.has_input, group.standing.maximum) = (true, maximum);
         group.standing.away = group.standing.away.saturating_sub(since_ms.is_some().into());
         Ok((group, place))
     }
@@ -164,14 +171,15 @@ impl<'a> Round<'a> {
     }
 
     /// Moves a group on as far as it can go.
-    fn serve(&mut self, name: &GroupName, groups: &mut Groups) -> Result<()> {
+    fn serve(&mut self, name: &str, groups: &mut Groups) -> Result<()> {
         let Some(group) = groups.by_name.get_mut(name) else { return Ok(()) };
+        group.has_input = false;
         group.arrivals.sort_by_cached_key(|arrival| arrival.0.order);
         let mut arrivals = std::mem::take(&mut group.arrivals).into_iter().peekable();
         loop {
             let next = arrivals.peek().map(|arrival| arrival.0.order);
             if group.standing.is_releasing {
-                self.release(name, group, next)?;
+                self.release(group, next)?;
             }
             if group.standing.is_releasing {
                 break;
@@ -192,28 +200,28 @@ impl<'a> Round<'a> {
             }
         }
         for (place, item) in arrivals {
-            self.keep_waiting(name, item, place, group)?;
+            self.keep_waiting(item, place, group)?;
         }
         group.standing.active_ms = self.timeouts.inactive_ms.map(|_| match group.standing.active_ms {
             // It cannot expire meanwhile, so the entry need not be written again.
             Some(active_ms) if group.has_parked() => active_ms,
             _ => self.now_ms,
         });
-        group.save(name, self.session);
-        groups.agenda.book(name, group, group.due_ms(self.timeouts));
+        group.save(self.session);
+        groups.agenda.book(group, group.due_ms(self.timeouts));
         Ok(())
     }
 
     /// Sends on the parked FlowFiles that may leave, up to the number `last`, as far as there is room.
-    fn release(&mut self, name: &str, group: &mut Group, last: Option<i64>) -> Result<()> {
+    fn release(&mut self, group: &mut Group, last: Option<i64>) -> Result<()> {
         if self.room == 0 {
             return Ok(());
         }
-        let (start, end) = key::bounds(name);
+        let (start, end) = key::bounds(&group.name);
         let mut places = Vec::new();
         let mut reach = reach_of(group);
         let items = self.session.unpark_by_key((&start, Some(&end)), self.room, |key, _| {
-            let place = Place::of(key, name);
+            let place = Place::of(key, &group.name);
             let is_free = i128::from(place.order) <= reach && last.is_none_or(|last| place.order <= last);
             if is_free {
                 reach = reach.max(i128::from(place.order) + 1);
@@ -246,11 +254,11 @@ impl<'a> Round<'a> {
     }
 
     /// Once one FlowFile is back from `wait` too late, its group's others are parked as they come, to leave in order.
-    fn keep_waiting(&mut self, name: &str, item: Item, place: Place, group: &mut Group) -> Result<()> {
+    fn keep_waiting(&mut self, item: Item, place: Place, group: &mut Group) -> Result<()> {
         let deadline_ms = place.since_ms + self.timeouts.wait_ms;
         if self.parks || group.has_parked() || deadline_ms <= self.now_ms {
             group.note_parked(place, self.timeouts);
-            return self.session.park_for_later(item, &place.key(name));
+            return self.session.park_for_later(item, &place.key(&group.name));
         }
         group.standing.away += u64::from(!self.session.is_terminated(WAIT));
         exits::wait(item, place, group.standing.target, deadline_ms, self.session)
@@ -264,4 +272,9 @@ fn reach_of(group: &Group) -> i128 {
 
 fn may_leave(group: &Group, order: i64) -> bool {
     i128::from(order) <= reach_of(group)
+}
+
+/// Whether the arrivals so far cannot make it the next number.
+fn is_past_a_gap(group: &Group, order: i64) -> bool {
+    i128::from(order) > reach_of(group) + group.arrivals.len() as i128
 }
