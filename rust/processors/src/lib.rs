@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub use common::parsed::{FromText, Parsed};
 use headrace_engine::Native;
 pub use headrace_lines as lines;
-pub use packing::binning;
+pub use packing::{binning, flowfile_stream};
 pub use text::Fragments;
 pub use text::{FunctionRouter, LineFunction};
 

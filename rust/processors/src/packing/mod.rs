@@ -2,7 +2,7 @@
 
 pub mod binning;
 mod compress_content;
-mod flowfile_stream;
+pub mod flowfile_stream;
 mod merge_content;
 mod pack;
 mod unpack_content;
