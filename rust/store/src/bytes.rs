@@ -8,6 +8,8 @@ use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"headrace";
 const FORMAT_VERSION: u32 = 1;
+/// A fuzzer cannot guess checksums, and is after the code behind them.
+pub const VERIFIES_CHECKSUMS: bool = !cfg!(fuzzing);
 /// What [`seal`] adds to a body.
 pub const SEAL_BYTES: usize = 16;
 
@@ -30,7 +32,9 @@ pub fn unseal<'a>(document: &'a [u8], name: &str) -> Result<Reader<'a>> {
         checked.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
     match u32::from_le_bytes(*version) {
         found if found > FORMAT_VERSION => Err(Error::NewerFormat { found, supported: FORMAT_VERSION }),
-        _ if crc32fast::hash(checked) != u32::from_le_bytes(*checksum) => Err(damaged()),
+        _ if VERIFIES_CHECKSUMS && crc32fast::hash(checked) != u32::from_le_bytes(*checksum) => {
+            Err(damaged())
+        }
         _ => Ok(Reader(body)),
     }
 }

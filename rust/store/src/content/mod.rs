@@ -20,6 +20,7 @@ pub use self::reader::ContentReader;
 pub(crate) use self::sweep::{Pins, Sweep};
 pub(crate) use self::writer::sync_files;
 pub use self::writer::{ContentWriter, Writes};
+use crate::bytes::VERIFIES_CHECKSUMS;
 use crate::disk::{self, Disk, File};
 use crate::error::Fuse;
 use crate::{Error, Result};
@@ -193,7 +194,9 @@ impl Contents {
                 Err(damaged("is shorter than recorded"))
             }
             Err(error) => Err(error.into()),
-            Ok(()) if crc32fast::hash(buffer) != piece.checksum => Err(damaged("fails its checksum")),
+            Ok(()) if VERIFIES_CHECKSUMS && crc32fast::hash(buffer) != piece.checksum => {
+                Err(damaged("fails its checksum"))
+            }
             Ok(()) => Ok(()),
         }
     }

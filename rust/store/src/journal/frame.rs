@@ -1,6 +1,6 @@
 //! The bytes of a journal segment: a header, then checksummed frames.
 
-use crate::bytes::{SEAL_BYTES, seal, unseal};
+use crate::bytes::{SEAL_BYTES, VERIFIES_CHECKSUMS, seal, unseal};
 use crate::disk::{self, Disk};
 
 pub const EXTENSION: &str = "journal";
@@ -99,7 +99,8 @@ impl<'a> Iterator for Frames<'a> {
         let (payload, rest) = rest.split_at_checked(u32::from_le_bytes(*frame.first_chunk()?) as usize)?;
         let [time_us, running_ms, first_event, next_number] = numbers_in(&frame[8..])?;
         let stamp = Stamp { time_us, running_ms, first_event, next_number };
-        if payload.is_empty() || Payload::new(payload).frame(&stamp, self.salt, self.offset) != *frame {
+        let is_altered = || Payload::new(payload).frame(&stamp, self.salt, self.offset) != *frame;
+        if payload.is_empty() || (VERIFIES_CHECKSUMS && is_altered()) {
             return None;
         }
         (self.bytes, self.offset) = (rest, self.offset + (FRAME_BYTES + payload.len()) as u64);
