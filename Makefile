@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: build demo test soak lint bench reference
+.PHONY: build demo test soak fuzz lint bench reference
 
 .venv/ready: requirements-dev.txt
 	$(PYTHON) -m venv .venv
@@ -30,6 +30,22 @@ soak: build
 		cargo test --locked -p headrace-engine --test simulation -- --nocapture
 	SOAK_KILLS=$(SOAK_KILLS) $(BIN)/pytest tests/test_crashes.py -k round
 	SOAK_MINUTES=$(SOAK_MINUTES) $(BIN)/python -u tests/soak.py
+
+# Fuzzes each parser in turn, and needs a C++ compiler: make fuzz FUZZ_TARGETS="store otlp" FUZZ_SECONDS=600
+# A target keeps its corpus, and any input that broke it, in its folder under $(FUZZ_DIR)/runs.
+FUZZ_SECONDS ?= 60
+FUZZ_DIR ?= $(CURDIR)/target/fuzz
+FUZZER := $(FUZZ_DIR)/$$(rustc --print host-tuple)/debug/headrace-fuzz
+FUZZ_TARGETS ?= $$($(FUZZER))
+COVERAGE := $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-counters pc-table trace-compares)
+
+fuzz:
+	RUSTFLAGS="--cfg fuzzing -Cpasses=sancov-module $(COVERAGE)" cargo build --locked \
+		-p headrace-fuzz --features libfuzzer --target host-tuple --target-dir $(FUZZ_DIR)
+	set -e; for name in $(FUZZ_TARGETS); do \
+		echo "Fuzzing $$name"; mkdir -p $(FUZZ_DIR)/runs/$$name; cd $(FUZZ_DIR)/runs/$$name; \
+		FUZZ_TARGET=$$name $(FUZZER) corpus -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 -print_final_stats=1; \
+	done
 
 lint: .venv/ready
 	cargo fmt --check

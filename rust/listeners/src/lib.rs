@@ -24,6 +24,15 @@ use std::sync::Arc;
 
 use headrace_engine::Native;
 
+/// For the fuzzer alone.
+#[doc(hidden)]
+pub mod parsers {
+    pub use crate::otlp::{schema as otlp_schema, transcode as otlp};
+    pub use crate::snmp::{Level, ber, trap, usm};
+    pub use crate::sockets::framing;
+    pub use crate::syslog::{parser as syslog, time as syslog_time};
+}
+
 /// Every type that is declared here.
 pub fn catalog() -> Vec<Arc<Native>> {
     let types = [

@@ -1,9 +1,7 @@
-use std::collections::HashMap;
-
 use fastrand::Rng;
 use headrace_lines::JsonRouter;
-use serde_json::value::RawValue;
 
+use crate::oracle::{PATHS, route_as_serde_json_would};
 use crate::support::*;
 
 /// Routes one line, and gives its key and value or the reason for setting it aside.
@@ -52,45 +50,16 @@ fn mutate(rng: &mut Rng, line: &str) -> String {
     chars.into_iter().collect()
 }
 
-/// What serde_json finds at a path whose steps are single characters: a digit is an index.
-fn follow<'a>(json: &'a str, steps: &str) -> Option<&'a str> {
-    let root: &RawValue = serde_json::from_str(json).ok()?;
-    steps.chars().try_fold(root.get(), |json, step| {
-        let item = match step.to_digit(10) {
-            Some(index) => *serde_json::from_str::<Vec<&RawValue>>(json).ok()?.get(index as usize)?,
-            None => *serde_json::from_str::<HashMap<String, &RawValue>>(json).ok()?.get(&step.to_string())?,
-        };
-        Some(item.get())
-    })
-}
-
 #[test]
 fn agrees_with_serde_json_on_mutated_lines() {
-    let paths =
-        [("$", ""), ("$.a", "a"), ("$.b", "b"), ("$.a.b", "ab"), ("$['a'][1]", "a1"), ("$[0].a", "0a")];
     let mut routed = 0;
     for seed in 0..1000 {
         let mut rng = Rng::with_seed(seed);
-        let [(key_path, key_steps), (value_path, value_steps)] = [(); 2].map(|()| rng.choice(paths).unwrap());
-        let router = JsonRouter::new(key_path, Some(value_path)).unwrap();
+        let paths = [(); 2].map(|()| rng.choice(PATHS).unwrap());
         for _ in 0..100 {
             let line = random_json(&mut rng, 0);
             let line = mutate(&mut rng, &line);
-            let key = follow(&line, key_steps).and_then(|json| match json.as_bytes()[0] {
-                b'"' => serde_json::from_str(json).ok(),
-                b'n' | b'{' | b'[' => None,
-                _ => Some(json.to_string()),
-            });
-            let expected = key.zip(follow(&line, value_steps).map(|value| format!("{value}\n")));
-            // Padding varies the distance to the end of the chunk, where scanning is different.
-            let padding = " ".repeat(rng.usize(..32));
-            let mut sorted = sort(format!("{line}\n{padding}"), &router);
-            let is_valid = follow(&line, "").is_some();
-            assert_eq!(sorted.keys.pop(), expected, "seed {seed}: {key_path} and {value_path} of {line:?}");
-            if !line.trim_ascii().is_empty() {
-                assert_eq!(sorted.error.contains("not valid JSON"), !is_valid, "seed {seed}: {line:?}");
-            }
-            routed += usize::from(expected.is_some());
+            routed += usize::from(route_as_serde_json_would(&line, paths, rng.usize(..32)));
         }
     }
     assert!(routed > 1000, "only {routed} lines were fit to route");

@@ -3,6 +3,7 @@
 mod encodings;
 mod json;
 mod lines;
+mod oracle;
 mod pattern;
 mod resources;
 mod support;

@@ -1,5 +1,5 @@
-mod schema;
-mod transcode;
+pub mod schema;
+pub mod transcode;
 
 use std::io::{self, Read, Write};
 use std::num::NonZeroUsize;

@@ -1,6 +1,6 @@
-mod ber;
-mod trap;
-mod usm;
+pub mod ber;
+pub mod trap;
+pub mod usm;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ choices! {
 }
 
 choices! {
-    enum Level { Open = "noAuthNoPriv", Signed = "authNoPriv", Encrypted = "authPriv" }
+    pub enum Level { Open = "noAuthNoPriv", Signed = "authNoPriv", Encrypted = "authPriv" }
 }
 
 processor! {

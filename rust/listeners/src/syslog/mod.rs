@@ -1,5 +1,5 @@
-mod parser;
-mod time;
+pub mod parser;
+pub mod time;
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
