@@ -7,6 +7,7 @@ use headrace_model::{Content, FlowFile, Name};
 use parking_lot::Mutex;
 
 use crate::bytes::{Put, Reader, malformed};
+use crate::change::LAST;
 use crate::change_codec::{Decoder, Encoder, Place, Version};
 use crate::content::file_name;
 use crate::queue::{Depth, Entry, Key};
@@ -164,12 +165,14 @@ impl Block {
         let mut entries = Vec::with_capacity(self.depth.count as usize);
         for change in Decoder::without_origins(&bytes) {
             let change = change?;
-            let place = change.destination.ok_or_else(malformed)?;
+            let place = change.destination.filter(|place| place.sequence != LAST).ok_or_else(malformed)?;
             let key = Key { rank: place.rank, sequence: self.sequence_base + place.sequence };
             entries.push(Entry { flowfile: change.flowfile, key, segment: 0 });
         }
         entries.drain(..entries.len().saturating_sub(self.depth.count as usize));
-        Ok(entries)
+        let bytes: u64 = entries.iter().map(|entry| entry.flowfile.size()).sum();
+        let is_as_listed = entries.len() as u64 == self.depth.count && bytes <= self.depth.bytes;
+        is_as_listed.then_some(entries).ok_or_else(malformed)
     }
 
     pub fn encode(&self, out: &mut Vec<u8>) {
@@ -184,9 +187,9 @@ impl Block {
     pub fn decode(reader: &mut Reader<'_>) -> Result<Self> {
         Ok(Self {
             keys: Key::decode(reader)?..=Key::decode(reader)?,
-            depth: Depth { count: reader.number()?, bytes: reader.number()? },
-            sequence_base: reader.number()?,
-            claims: reader.list(|reader| Ok((reader.number()?, reader.number()?)))?,
+            depth: Depth { count: reader.within(1..=BLOCK_ENTRIES as u64)?, bytes: reader.amount()? },
+            sequence_base: reader.amount()?,
+            claims: reader.list(|reader| Ok((reader.number()?, reader.amount()?)))?,
             data: Data::Written(reader.content()?).into(),
         })
     }
@@ -199,6 +202,6 @@ impl Key {
     }
 
     pub fn decode(reader: &mut Reader<'_>) -> Result<Self> {
-        Ok(Self { rank: reader.bytes()?.into(), sequence: reader.number()? })
+        Ok(Self { rank: reader.bytes()?.into(), sequence: reader.amount()? })
     }
 }

@@ -1,15 +1,19 @@
 //! The primitives of every stored format: varints, length-prefixed bytes and checksummed documents.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use headrace_model::{Content, Name, Piece};
 
+use crate::content::PIECE_BYTES;
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"headrace";
 const FORMAT_VERSION: u32 = 1;
 /// A fuzzer cannot guess checksums, and is after the code behind them.
 pub const VERIFIES_CHECKSUMS: bool = !cfg!(fuzzing);
+/// No real count, size or sequence comes near it, and sums of such do not overflow.
+pub const LARGEST_AMOUNT: u64 = 1 << 56;
 /// What [`seal`] adds to a body.
 pub const SEAL_BYTES: usize = 16;
 
@@ -126,6 +130,17 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
+    pub fn within(&mut self, range: RangeInclusive<u64>) -> Result<u64> {
+        Some(self.number()?).filter(|number| range.contains(number)).ok_or_else(malformed)
+    }
+
+    /// A number that will be added to.
+    #[inline]
+    pub fn amount(&mut self) -> Result<u64> {
+        self.within(0..=LARGEST_AMOUNT)
+    }
+
+    #[inline]
     pub fn step(&mut self, last: &mut u64) -> Result<u64> {
         let zigzag = self.number()?;
         *last = last.wrapping_add((zigzag >> 1) ^ (zigzag & 1).wrapping_neg());
@@ -173,8 +188,9 @@ impl<'a> Reader<'a> {
 
     fn pieces(&mut self) -> Result<Arc<[Piece]>> {
         self.list(|reader| {
-            let (file, offset) = (reader.number()?, reader.number()?);
-            Ok(Piece { file, offset, length: reader.number()? as u32, checksum: reader.number()? as u32 })
+            let (file, offset) = (reader.number()?, reader.amount()?);
+            let length = reader.within(0..=PIECE_BYTES as u64)? as u32;
+            Ok(Piece { file, offset, length, checksum: reader.number()? as u32 })
         })
     }
 }

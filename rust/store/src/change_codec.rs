@@ -9,7 +9,7 @@ use headrace_model::{Attributes, Body, Content, FlowFile, FlowFileId, Layer, Nam
 use rustc_hash::FxHashMap;
 
 use crate::Result;
-use crate::bytes::{Put, Reader, malformed};
+use crate::bytes::{LARGEST_AMOUNT, Put, Reader, malformed};
 use crate::change::{Change, Destination, Event, EventKind, LAST, Origin, Particulars, Rank};
 use crate::entry_codec::{self, shared_start};
 use crate::history::Mentions;
@@ -341,6 +341,9 @@ impl<'a> Decoder<'a> {
             let queue = self.name()?;
             let rank = if flags & RANKED != 0 { Rank::from_slice(self.reader.bytes()?) } else { Rank::new() };
             let sequence = if flags & PLACED != 0 { self.reader.step(&mut self.sequence)? } else { LAST };
+            if flags & PLACED != 0 && sequence > LARGEST_AMOUNT {
+                return Err(malformed());
+            }
             change.destination = Some(Destination { queue, rank, sequence });
             if let Some(versions) = &mut self.versions {
                 versions.insert(self.id.number, change.flowfile.clone());

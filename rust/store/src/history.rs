@@ -116,11 +116,11 @@ impl Segment {
 
     pub fn decode(reader: &mut Reader<'_>) -> Result<Self> {
         Ok(Self {
-            number: reader.number()?,
-            end: reader.number()?,
+            number: reader.amount()?,
+            end: reader.amount()?,
             last_time_us: reader.number()?,
             next_number: reader.number()?,
-            staged_bytes: reader.number()?,
+            staged_bytes: reader.amount()?,
             staged_files: reader.steps()?,
             spans: Arc::default(),
         })

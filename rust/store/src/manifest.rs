@@ -68,12 +68,12 @@ impl Manifest {
 pub(crate) fn read_ledger(document: &[u8]) -> Result<Ledger> {
     let reader = &mut unseal(document, MANIFEST)?;
     Ok(Ledger {
-        current: Segment { number: reader.number()?, ..Segment::default() },
+        current: Segment { number: reader.amount()?, ..Segment::default() },
         stamp: Stamp {
             time_us: reader.number()?,
-            running_ms: reader.number()?,
-            first_event: reader.number()?,
-            next_number: reader.number()?,
+            running_ms: reader.amount()?,
+            first_event: reader.amount()?,
+            next_number: reader.amount()?,
         },
         oldest_number: reader.number()?,
         sealed: reader.list(Segment::decode)?,
@@ -86,7 +86,7 @@ pub(crate) fn read_ledger(document: &[u8]) -> Result<Ledger> {
         })?,
         queues: reader.list(|reader| {
             let (name, mut queue) = (reader.name()?, Queue::default());
-            queue.next_sequence = reader.number()?;
+            queue.next_sequence = reader.amount()?;
             reader.list::<_, ()>(|reader| Block::decode(reader).map(|block| queue.adopt(block)))?;
             Ok((name, queue))
         })?,

@@ -106,7 +106,11 @@ impl Walk<'_, '_> {
         file.read_at(&mut bytes, 0)?;
         let salt = Header::decode(&bytes).ok_or_else(|| damaged(0))?.salt;
         let mut versions = Versions::default();
+        let length = file.size()?.length;
         for range in ranges {
+            if range.start > range.end || range.end > length {
+                return Err(Error::Damaged(format!("{name} is shorter than recorded")));
+            }
             bytes.resize((range.end - range.start) as usize, 0);
             file.read_at(&mut bytes, range.start)?;
             let mut frames = Frames { bytes: &bytes, salt, offset: range.start };

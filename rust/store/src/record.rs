@@ -93,7 +93,7 @@ impl Record {
                 Ok(Staged {
                     queue,
                     block,
-                    mentions: Mentions { events: reader.number()?, buckets: reader.steps()? },
+                    mentions: Mentions { events: reader.amount()?, buckets: reader.steps()? },
                 })
             })?,
         })

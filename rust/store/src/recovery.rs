@@ -117,12 +117,15 @@ pub(crate) fn replay(ledger: &mut Ledger, contents: &Contents, header: Header, s
 fn remove(ledger: &mut Ledger, contents: &Contents, removal: &Removal) -> Result<()> {
     let queue = ledger.queues.entry(removal.queue).or_default();
     let mut key = removal.first.clone();
+    let missing =
+        || Error::Damaged(format!("the journal takes a FlowFile that {:?} never held", removal.queue));
+    if removal.count > queue.depth.count + queue.unreadable.iter().map(|pair| pair.0.depth.count).sum::<u64>()
+    {
+        return Err(missing());
+    }
     for _ in 0..removal.count {
         while queue.remove(&key).is_none() {
             let next = Key { sequence: key.sequence + 1, ..key.clone() };
-            let missing = || {
-                Error::Damaged(format!("the journal takes a FlowFile that {:?} never held", removal.queue))
-            };
             let Some(block) = queue.blocks.first_within(&(key.clone()..next)).cloned() else {
                 queue.remove_unreadable(&key).ok_or_else(missing)?;
                 break;

@@ -4,7 +4,8 @@
 //! in a queue, and past a gap those places are unknown, so from there FlowFiles are followed by their ids.
 //! One whose latest version may depend on the gap stays as it last was, and is never pieced together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::iter::successors;
 use std::sync::Arc;
 
 use headrace_model::units::format_flowfiles;
@@ -25,6 +26,9 @@ use crate::queue::Key;
 use crate::record::{Edit, Record};
 use crate::survey::GoOn;
 use crate::{Change, Contents, Entry, Error, Origin, Result, recovery};
+
+/// Of a run of missing segments, only so many are looked for. A stray file can have any number.
+const NAMED_GAPS: u64 = 100;
 
 pub(crate) struct Remains {
     pub disk: Arc<dyn Disk>,
@@ -61,8 +65,11 @@ impl Remains {
             go_on()?;
             remains.check_history(&segment)?;
         }
-        let last = synced_segment.max(numbers.last().copied().unwrap_or(0));
-        for number in remains.ledger.current.number..=last {
+        let mut known = BTreeSet::from_iter(numbers);
+        known.insert(synced_segment);
+        let first_from =
+            |number: u64| Some(number.max(known.range(number..).next()?.saturating_sub(NAMED_GAPS)));
+        for number in successors(first_from(remains.ledger.current.number), |number| first_from(number + 1)) {
             go_on()?;
             let successor = remains.header_of(number + 1)?.map(|header| header.previous_end);
             let synced = match number.cmp(&synced_segment) {

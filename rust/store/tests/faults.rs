@@ -1,12 +1,13 @@
 mod common;
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use common::{Model, Workload, open};
 use headrace_model::{FlowFile, Name};
 use headrace_store::disk::{Disk, Fault, MemoryDisk, SimulatedDisk};
-use headrace_store::{Change, Destination, Error, Origin, Pick, Rank, Store, Transaction};
+use headrace_store::{Change, Destination, Error, Origin, Pick, Rank, Search, Store, Transaction, survey};
 
 const STEPS: usize = 24;
 const LARGE_BYTES: usize = 1_100_000;
@@ -136,6 +137,48 @@ fn a_flipped_byte_anywhere_is_named_or_harmless_and_never_changes_the_data() {
     for kind in ["checkpoint", "journal", "blocks", "content"] {
         assert!(noticed.iter().any(|name| name.ends_with(kind)), "no damage to a {kind} file was tried");
     }
+}
+
+fn used_disk() -> Arc<SimulatedDisk> {
+    let disk = Arc::<SimulatedDisk>::default();
+    let store = open(&disk).unwrap();
+    Workload::new(1, Model::default()).run(&store, STEPS).unwrap();
+    store.close(true).unwrap();
+    disk
+}
+
+#[test]
+fn a_huge_number_under_a_valid_checksum_is_an_error_and_no_crash() {
+    let sound = used_disk();
+    let manifest = sound.read("checkpoint").unwrap();
+    let (mut refused, checked) = (0, &manifest[..manifest.len() - 4]);
+    let huge = |length: usize| [vec![0xff; length], vec![1]].concat();
+    for (offset, number) in (12..checked.len()).flat_map(|offset| [(offset, huge(6)), (offset, huge(9))]) {
+        let mut forged = [&checked[..offset], &number, &checked[offset + 1..]].concat();
+        forged.extend(crc32fast::hash(&forged).to_le_bytes());
+        let disk = Arc::new(sound.after_power_loss(0));
+        disk.create("checkpoint").unwrap().write_at(&forged, 0).unwrap();
+        let outcome = survey(disk.clone(), &|| Ok(())).and(open(&disk)).and_then(|store| {
+            store.provenance(&Search::default(), &mut |_| ControlFlow::Continue(()))?;
+            store.depths().into_keys().try_for_each(|queue| store.peek(queue, usize::MAX).map(drop))
+        });
+        refused += usize::from(matches!(outcome, Err(Error::Damaged(_))));
+    }
+    assert!(refused > checked.len() / 2, "only {refused} were refused");
+}
+
+#[test]
+fn a_stray_segment_with_a_far_number_does_not_hold_up_a_survey() {
+    let disk = used_disk();
+    for number in [999_999_999_999, u64::MAX] {
+        disk.create(&format!("{number}.journal")).unwrap();
+    }
+    let asked = std::cell::Cell::new(0);
+    let go_on = || match asked.replace(asked.get() + 1) {
+        ..10_000 => Ok(()),
+        _ => Err(std::io::Error::other("it goes on and on")),
+    };
+    assert_eq!(survey(disk, &go_on).unwrap().damage, Vec::<String>::new());
 }
 
 #[test]

@@ -25,7 +25,7 @@ use crate::disk::{self, Disk, File};
 use crate::error::Fuse;
 use crate::{Error, Result};
 
-const PIECE_BYTES: usize = 256 << 10;
+pub(crate) const PIECE_BYTES: usize = 256 << 10;
 const SHARED_FILE_BYTES: u64 = 16 << 20;
 const WRITEBACK_BYTES: u64 = 2 << 20;
 const OPEN_READERS: usize = 64;

@@ -16,6 +16,8 @@ pub use real::{RealDisk, create_directories, start_writeback, sync_directory};
 #[cfg(feature = "simulation")]
 pub use simulated::{Fault, SimulatedDisk};
 
+use crate::bytes::LARGEST_AMOUNT;
+
 /// Creations, renames and removals are durable only after [`Disk::sync_directory`].
 pub trait Disk: Send + Sync {
     /// Makes an empty file, in place of any that has the name.
@@ -84,7 +86,8 @@ pub(crate) fn numbered(number: u64, extension: &str) -> String {
 /// The numbers of the files in a listing that have this extension, ascending.
 pub(crate) fn numbers(names: &[String], extension: &str) -> Vec<u64> {
     let number = |name: &String| name.strip_suffix(extension)?.strip_suffix('.')?.parse().ok();
-    let mut numbers: Vec<u64> = names.iter().filter_map(number).collect();
+    let mut numbers: Vec<u64> =
+        names.iter().filter_map(number).filter(|number| *number <= LARGEST_AMOUNT).collect();
     numbers.sort_unstable();
     numbers
 }

@@ -1,6 +1,6 @@
 //! The bytes of a journal segment: a header, then checksummed frames.
 
-use crate::bytes::{SEAL_BYTES, VERIFIES_CHECKSUMS, seal, unseal};
+use crate::bytes::{LARGEST_AMOUNT, SEAL_BYTES, VERIFIES_CHECKSUMS, seal, unseal};
 use crate::disk::{self, Disk};
 
 pub const EXTENSION: &str = "journal";
@@ -28,7 +28,8 @@ fn numbers_in<const N: usize>(bytes: &[u8]) -> Option<[u64; N]> {
 
 /// The segment and the offset up to which damage cannot be a torn write.
 pub fn read_synced_mark(disk: &dyn Disk) -> [u64; 2] {
-    disk.read(SYNCED_MARK).ok().and_then(|bytes| unseal_pair(&bytes)).unwrap_or_default()
+    let mark = disk.read(SYNCED_MARK).ok().and_then(|bytes| unseal_pair(&bytes));
+    mark.filter(|[segment, _]| *segment <= LARGEST_AMOUNT).unwrap_or_default()
 }
 
 #[derive(Clone, Copy)]
@@ -100,7 +101,8 @@ impl<'a> Iterator for Frames<'a> {
         let [time_us, running_ms, first_event, next_number] = numbers_in(&frame[8..])?;
         let stamp = Stamp { time_us, running_ms, first_event, next_number };
         let is_altered = || Payload::new(payload).frame(&stamp, self.salt, self.offset) != *frame;
-        if payload.is_empty() || (VERIFIES_CHECKSUMS && is_altered()) {
+        let is_absurd = running_ms.max(first_event).max(next_number) > LARGEST_AMOUNT;
+        if payload.is_empty() || is_absurd || (VERIFIES_CHECKSUMS && is_altered()) {
             return None;
         }
         (self.bytes, self.offset) = (rest, self.offset + (FRAME_BYTES + payload.len()) as u64);
