@@ -36,7 +36,7 @@ pub fn route_as_serde_json_would(line: &str, paths: [(&str, &str); 2], padding: 
     let router = JsonRouter::new(key_path, Some(value_path)).unwrap();
     let mut sorted = sort(format!("{line}\n{}", " ".repeat(padding)), &router);
     assert_eq!(sorted.keys.pop(), expected, "{key_path} and {value_path} of {line:?}");
-    if !line.trim_ascii().is_empty() {
+    if !line.bytes().all(|byte| matches!(byte, b' ' | b'\t'..=b'\r')) {
         assert_eq!(sorted.error.contains("not valid JSON"), follow(line, "").is_none(), "{line:?}");
     }
     expected.is_some()
