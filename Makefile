@@ -33,6 +33,7 @@ soak: build
 
 # Fuzzes each parser in turn, and needs a C++ compiler: make fuzz FUZZ_TARGETS="store otlp" FUZZ_SECONDS=600
 # A target keeps its corpus, and any input that broke it, in its folder under $(FUZZ_DIR)/runs.
+# The limit on address space makes a huge allocation fail even if it is never touched.
 FUZZ_SECONDS ?= 60
 FUZZ_DIR ?= $(CURDIR)/target/fuzz
 FUZZER := $(FUZZ_DIR)/$$(rustc --print host-tuple)/debug/headrace-fuzz
@@ -42,7 +43,7 @@ COVERAGE := $(addprefix -Cllvm-args=-sanitizer-coverage-,level=4 inline-8bit-cou
 fuzz:
 	RUSTFLAGS="--cfg fuzzing -Cpasses=sancov-module $(COVERAGE)" cargo build --locked \
 		-p headrace-fuzz --features libfuzzer --target host-tuple --target-dir $(FUZZ_DIR)
-	set -e; for name in $(FUZZ_TARGETS); do \
+	set -e; ulimit -v 3000000; for name in $(FUZZ_TARGETS); do \
 		echo "Fuzzing $$name"; mkdir -p $(FUZZ_DIR)/runs/$$name; cd $(FUZZ_DIR)/runs/$$name; \
 		FUZZ_TARGET=$$name $(FUZZER) corpus -max_total_time=$(FUZZ_SECONDS) -timeout=30 -verbosity=0 -print_final_stats=1; \
 	done

@@ -64,9 +64,7 @@ pub fn records(input: &[u8]) -> Option<()> {
         format.ok()?.output(None).write_all(&records).ok()
     };
     write("CSVRecordSetWriter");
-    let Content::Inline(json) = write("JsonRecordSetWriter")?.content else {
-        unreachable!()
-    };
+    let Content::Inline(json) = write("JsonRecordSetWriter")?.content else { unreachable!() };
     assert_eq!(serde_json::from_slice::<Vec<&RawValue>>(&json).unwrap().len() as u64, records.count());
     Some(())
 }
