@@ -123,7 +123,7 @@ def from_definition(
                 )
             else:
                 entry = Entry(kind, None, identity)
-            flow._entries[definition["name"]] = entry
+            flow._entries[definition.get("name", definition["identifier"])] = entry
     paths = _paths(flow)
     for definition in group["connections"]:
         settings = dict(definition)
@@ -147,7 +147,7 @@ def _paths(flow: Flow) -> dict[tuple[str | None, str], str]:
 
 
 def _path(paths: dict[tuple[str | None, str], str], end: Json, inner_type: str) -> str:
-    inner = paths.get((end["groupId"], end["id"])) if end["type"] == inner_type else None
+    inner = paths.get((end.get("groupId"), end["id"])) if end.get("type") == inner_type else None
     return inner or paths.get((None, end["id"])) or str(end["id"])
 
 

@@ -94,10 +94,8 @@ def _settings(definition: Json, types: dict[str, type], place: str) -> Json:
 
 
 def _identifier(definition: Json, place: str) -> str:
-    for key in ("identifier", "id", "instanceIdentifier"):
-        if given := expect(definition.get(key), str, f"{place}.{key}"):
-            return given
-    return ""
+    given = _settings(definition, dict.fromkeys(["identifier", "id", "instanceIdentifier"], str), place)
+    return str(next(filter(None, given.values()), ""))
 
 
 def _unique(texts: Iterable[str]) -> list[str]:
@@ -146,9 +144,9 @@ class _Reader:
             file.envelope = file.envelope | {"connectors": [one for one, _ in connectors if one not in ours]}
 
     def flow(self, group: Json, place: str) -> Flow:
-        contexts = self.file.envelope.get("parameterContexts")
-        listed = {"parameterContexts": list(contexts.values()) if isinstance(contexts, dict) else contexts}
-        for context, at in objects(listed, "parameterContexts", ""):
+        for provider, at in self._of_envelope("parameterProviders"):
+            _identifier(provider, at[1:])
+        for context, at in self._of_envelope("parameterContexts"):
             values = dict(_parameter(*pair) for pair in objects(context, "parameters", at[1:]))
             _settings(context, {"name": str, "inheritedParameterContexts": list}, at[1:])
             self.file.contexts[context.get("name") or ""] = Context(context, values, dict(values))
@@ -157,6 +155,11 @@ class _Reader:
         flow._findings += unsupported.of_envelope(self.file.envelope)
         retire_relationships(flow)
         return flow
+
+    def _of_envelope(self, key: str) -> list[tuple[Json, str]]:
+        """A flow.json.gz has these in an array, and a flow definition in an object."""
+        given = self.file.envelope.get(key)
+        return objects({key: list(given.values()) if isinstance(given, dict) else given}, key, "")
 
     def _judged(self, findings: Iterable[Finding]) -> list[Finding]:
         return [replace(one, blocks=False) if one.setting in self.ignore else one for one in findings]

@@ -106,7 +106,7 @@ def _hold(
 ) -> None:
     """As NiFi's users do it: FlowFiles are held before a funnel that leads nowhere, and parked in a loop."""
     group, mark = processor.get("groupIdentifier"), {OURS: {"held": True}}
-    source = destination = {"id": processor["identifier"], "groupId": group, "type": "PROCESSOR"}
+    source = destination = {"id": processor.get("identifier"), "groupId": group, "type": "PROCESSOR"}
     if not parks:
         funnel = new("funnels", uuid_of(f"{queue}.funnel"), group) | mark
         match processor.get("position"):

@@ -100,9 +100,9 @@ class _Writer:
         for one in [top, *(one for group in groups for kind in LISTS for one in group.get(kind) or ())]:
             if self.is_dataflow:
                 one.setdefault("instanceIdentifier", one.get("identifier"))
-            if renamed and one.get("properties"):
+            if renamed and isinstance(one.get("properties"), dict):
                 one["properties"] = {
-                    name: renamed.get(text, text) for name, text in one["properties"].items()
+                    name: renamed.get(str(text), text) for name, text in one["properties"].items()
                 }
 
     def _group(

@@ -1,6 +1,7 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use headrace_model::Name;
 
@@ -118,4 +119,13 @@ impl From<headrace_expression::EvaluationError> for Error {
     fn from(error: headrace_expression::EvaluationError) -> Self {
         Self::processing(error)
     }
+}
+
+/// A bug in one component must not take a worker, or the host process, with it.
+pub(crate) fn without_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let message =
+            panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+        Err(Error::Processing(format!("it panicked: {}", message.unwrap_or("no message"))))
+    })
 }

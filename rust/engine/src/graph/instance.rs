@@ -10,6 +10,7 @@ use headrace_model::{Name, Patch};
 use parking_lot::Mutex;
 
 use super::flatten::FlatComponent;
+use crate::error::without_panic;
 use crate::property::Values;
 use crate::{
     Built, Catalog, ComponentType, Config, Endpoint, Native, Processor, Relationship, Result, Service,
@@ -139,7 +140,7 @@ impl Instance {
     fn acquire(&self) -> Result<()> {
         let mut users = self.users.lock();
         if let (0, Some(service)) = (*users, self.service()) {
-            self.with_services_started(|| service.on_start())?;
+            self.with_services_started(|| without_panic(|| service.on_start()))?;
         }
         *users += 1;
         self.is_in_use.store(true, Relaxed);
@@ -151,7 +152,7 @@ impl Instance {
         *users -= 1;
         self.is_in_use.store(*users > 0, Relaxed);
         if let (0, Some(service)) = (*users, self.service()) {
-            if let Err(error) = service.on_stop() {
+            if let Err(error) = without_panic(|| service.on_stop()) {
                 log::warn!("the controller service {:?} did not stop cleanly: {error}", self.name);
             }
             self.release_services();

@@ -1,13 +1,13 @@
 //! Running a processor's code, and recording how it went.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::{Board, Inlet, Phase, Scheduler, TaskId};
+use crate::error::without_panic;
 use crate::graph::Node;
 use crate::session::{Outcome, Trigger};
-use crate::{Error, ErrorReport, Result, Session};
+use crate::{ErrorReport, Result, Session};
 
 thread_local! {
     /// The scheduler, by address, and the task whose code this thread is running.
@@ -30,15 +30,6 @@ pub(super) enum Done {
     Started(Result<()>),
     Triggered(Outcome),
     Stopped(Outcome),
-}
-
-/// A bug in one processor must not take a worker, or the host process, with it.
-fn without_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let message =
-            panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
-        Err(Error::Processing(format!("it panicked: {}", message.unwrap_or("no message"))))
-    })
 }
 
 impl Scheduler {

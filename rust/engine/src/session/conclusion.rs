@@ -9,6 +9,7 @@ use headrace_store::{Change, Depth, Destination, Event, EventKind, Origin, Rank,
 use super::{Item, Session, blame};
 use crate::clock::millis;
 use crate::delivery::refreshed;
+use crate::error::without_panic;
 use crate::{Error, ErrorReport, Relationship, Result};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -118,11 +119,17 @@ impl Session {
         if !self.transaction.is_empty() {
             self.commit_transaction()?;
         }
-        self.on_commit.drain(..).for_each(|callback| callback());
+        for callback in std::mem::take(&mut self.on_commit) {
+            let call = || {
+                callback();
+                Ok(())
+            };
+            without_panic(call).unwrap_or_else(|error| self.report(&error));
+        }
         if !self.on_durable.is_empty() {
             self.store().sync()?;
             for callback in std::mem::take(&mut self.on_durable) {
-                callback().unwrap_or_else(|error| self.report(&error));
+                without_panic(callback).unwrap_or_else(|error| self.report(&error));
             }
         }
         Ok(Verdict::Done)
