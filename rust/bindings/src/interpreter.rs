@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use headrace_engine::{Error, Patience, Result};
+use headrace_engine::{Error, Patience, Result, without_panic};
 use pyo3::prelude::*;
 
 use crate::errors::{from_python, to_python};
@@ -72,5 +72,5 @@ pub fn blocking<T: Send>(
     let interrupted = || {
         Python::try_attach(|py| py.check_signals().map_err(|error| from_python(py, error))).unwrap_or(Ok(()))
     };
-    py.detach(|| call(&Patience::new(timeout, &interrupted))).map_err(to_python)
+    py.detach(|| without_panic(|| call(&Patience::new(timeout, &interrupted)))).map_err(to_python)
 }

@@ -121,8 +121,8 @@ impl From<headrace_expression::EvaluationError> for Error {
     }
 }
 
-/// A bug in one component must not take a worker, or the host process, with it.
-pub(crate) fn without_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
+/// A bug must come out as an error, and not take a worker or the host process with it.
+pub fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let message =
             panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));

@@ -41,7 +41,7 @@ pub use component::{Built, Catalog, ComponentType, Native, Processor, Relationsh
 pub use connector::{Connector, Deployment, Flow};
 pub use endpoint::{DEFAULT_LISTEN_HOST, Endpoint, Port, PortRange, parse_ports};
 pub use engine::{Engine, Options};
-pub use error::{Error, Foreign, Result};
+pub use error::{Error, Foreign, Result, without_panic};
 pub use evolution::{Difference, EvolutionContext, Filter, Plan, RulePlan, Transform, plan_evolution};
 pub use feed::Feed;
 pub use graph::Role;
