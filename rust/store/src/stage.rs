@@ -1,5 +1,7 @@
 //! Large transactions write their changes ahead as blocks, which one small record then adopts.
 
+use std::collections::BTreeSet;
+
 use headrace_model::{Content, Name};
 use rustc_hash::FxHashMap;
 
@@ -29,16 +31,17 @@ fn rank_of(change: &Change) -> &[u8] {
 
 /// The changes stay where they are, to be freed in the order in which they were made. Any other order would
 /// scatter what is allocated next.
-fn by_rank(changes: &[Change]) -> Vec<&Change> {
+fn sorted_for(queue: Option<Name>, changes: &[Change]) -> Vec<&Change> {
     let start_of = |change| {
         let mut start = [0; 16];
         start.iter_mut().zip(rank_of(change)).for_each(|(to, from)| *to = *from);
         u128::from_be_bytes(start)
     };
+    let own = changes.iter().filter(|change| queue_of(change) == queue);
     if changes.iter().all(|change| rank_of(change).is_empty()) {
-        return changes.iter().collect();
+        return own.collect();
     }
-    let mut keyed: Vec<_> = changes.iter().map(|change| (start_of(change), change)).collect();
+    let mut keyed: Vec<_> = own.map(|change| (start_of(change), change)).collect();
     keyed.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| rank_of(a.1).cmp(rank_of(b.1))));
     keyed.into_iter().map(|pair| pair.1).collect()
 }
@@ -47,17 +50,16 @@ impl Stage {
     /// Writes the changes as one sorted run for each destination.
     pub fn write(
         &mut self,
-        changes: &mut [Change],
+        changes: &[Change],
         leases: &Leases,
         store: &StoreBlock<'_>,
         staged: &mut Vec<Staged>,
     ) -> Result<()> {
-        if changes.iter().any(|change| queue_of(change) != queue_of(&changes[0])) {
-            // Changes without a queue go last: they end FlowFiles, or speak of those that the others make.
-            changes.sort_by_key(|change| std::cmp::Reverse(queue_of(change)));
-        }
-        for run in changes.chunk_by(|a, b| queue_of(a) == queue_of(b)) {
-            let mut rest = &by_rank(run)[..];
+        let runs = changes.chunk_by(|a, b| queue_of(a) == queue_of(b));
+        let queues: BTreeSet<_> = runs.map(|run| queue_of(&run[0])).collect();
+        // Changes without a queue go last: they end FlowFiles, or speak of those that the others make.
+        for queue in queues.into_iter().rev() {
+            let mut rest = &sorted_for(queue, changes)[..];
             while let Some(first) = rest.first() {
                 let candidates = &rest[..rest.len().min(block::most_entries(rank_of(first)))];
                 if !rank_of(first).is_empty() {

@@ -23,7 +23,9 @@ const UNSTAGED_SHARE: usize = 6;
 const UNSTAGED_RANKED_SHARE: usize = 2;
 /// A smaller one is staged as it commits, if it takes this share and joins a backlog.
 const BATCH_SHARE: usize = 256;
-const RANKED_BATCH_SHARE: usize = 4;
+const RANKED_BATCH_SHARE: usize = 12;
+/// Nor may a ranked batch be less than this share of its queue, which keeps the runs few.
+const RANKED_RUN_SHARE: usize = 512;
 /// A queue is a backlog once it would take this share if it were all in memory.
 const BACKLOG_SHARE: usize = 3;
 
@@ -229,7 +231,7 @@ impl Transaction {
     fn stage_by(&mut self, write: fn(&Writes, &[u8]) -> Result<Content>) -> Result<()> {
         self.store.check_open()?;
         let store = |block: &[u8]| write(&self.writes, block);
-        self.stage.write(&mut self.changes, &self.leases, &store, &mut self.record.staged)?;
+        self.stage.write(&self.changes, &self.leases, &store, &mut self.record.staged)?;
         self.changes.clear();
         (self.memory_bytes, self.new_bytes, self.has_ranks) = (0, 0, false);
         Ok(())
@@ -243,9 +245,12 @@ impl Transaction {
         let end_of =
             |change: &Change| change.destination.as_ref().filter(|to| to.sequence == LAST).map(|to| to.queue);
         let Some(queue) = self.changes.get(count / 2).and_then(end_of) else { return false };
-        let queued_bytes = || self.store.depth(queue).count as usize * (self.memory_bytes / count);
+        let is_deep = |depth: usize| {
+            depth * (self.memory_bytes / count) * BACKLOG_SHARE >= memory_bytes
+                && !(self.has_ranks && count * RANKED_RUN_SHARE < depth)
+        };
         self.memory_bytes * share >= memory_bytes
-            && queued_bytes() * BACKLOG_SHARE >= memory_bytes
+            && is_deep(self.store.depth(queue).count as usize)
             && self.changes.iter().all(|change| end_of(change).is_some())
             && self.changes.iter().filter(|change| end_of(change) == Some(queue)).count() * 2 > count
             && !self.leases.has_relays()

@@ -1,5 +1,7 @@
 //! One trigger: sorts what has arrived, merges it with what is parked, and lets go of what has timed out.
 
+use std::ops::Range;
+
 use foldhash::HashSet;
 use headrace_engine::{Error, Item, Result, Session, Subject};
 
@@ -11,14 +13,16 @@ use super::{EnforceOrder, WAIT};
 use crate::common::parsed::Parsed;
 
 /// How many parked FlowFiles, and how many due groups, one trigger deals with. The timer brings it back for more.
-const STRIDE: usize = 4000;
+const STRIDE: usize = 1000;
 /// Past this many, parked FlowFiles are mostly on disk, where one sweep costs far less than a search for each gap
 /// that fills. So input that is already queued is read first, though for no longer than the time below.
 /// That grows with what is parked, as the cost of a sweep does.
 const MANY_PARKED: u64 = 50_000;
 const DEFERRAL_MS_PER_MILLION: u64 = 2000;
-/// Meanwhile a trigger takes this much memory's worth, which the store writes as one sorted run.
-const DEFERRING_BATCH_BYTES: usize = 20 << 20;
+/// Meanwhile a trigger takes this much memory's worth, which the store writes as one sorted run. A short run is
+/// sorted within the processor's cache, so it grows only as much as keeps the runs few.
+const RUN_BYTES: Range<usize> = 5 << 20..20 << 20;
+const RUN_BYTES_PER_PARKED: usize = 3;
 
 pub struct Round<'a> {
     settings: &'a EnforceOrder,
@@ -73,7 +77,8 @@ impl<'a> Round<'a> {
             let parked = self.session.unpark(None, usize::MAX)?;
             self.admit_all(parked, groups)?;
         }
-        let mut wanted_bytes = if self.defers { DEFERRING_BATCH_BYTES } else { self.reads_input.into() };
+        let run_bytes = (parked_count as usize * RUN_BYTES_PER_PARKED).clamp(RUN_BYTES.start, RUN_BYTES.end);
+        let mut wanted_bytes = if self.defers { run_bytes } else { self.reads_input.into() };
         while wanted_bytes > 0
             && let items = self.session.get(self.settings.batch_count.get())?
             && !items.is_empty()
