@@ -116,6 +116,12 @@ def test_a_flowfile_is_stored_alike_whatever_shares_its_batch(sqlite):
     assert sqlite("SELECT * FROM t") == [(5, 1), ("true", "n/a")]
 
 
+def test_a_truth_is_stored_alike_beside_text_in_a_typed_column(sqlite):
+    sqlite("CREATE TABLE t (day date, paid boolean)")
+    assert not sqlite.put({"day": 5, "paid": "n/a"}, {"day": "soon", "paid": False})
+    assert sqlite("SELECT * FROM t") == [(5, "n/a"), ("soon", 0)]
+
+
 def test_each_value_of_a_mixed_field_keeps_its_own_type(sqlite):
     sqlite("CREATE TABLE t (v)")
     assert not sqlite.put([{"v": 5}, {"v": "true"}, {"v": True}, {"v": "6"}, {"v": 0.5}])
@@ -250,6 +256,44 @@ def test_a_query_that_is_wrong_slow_or_writes_fails(database):
     assert "only" in database.query("INSERT INTO t VALUES (1) RETURNING a")[0]
     assert database.query("INSERT INTO t VALUES (2) RETURNING a", read_only=False) == [{"a": 2}]
     assert database("SELECT * FROM t") == [(2,)]
+
+
+def test_each_of_many_queries_is_answered_or_fails_alone_and_in_order(database):
+    statements = [f"SELECT {n} AS a FROM nowhere" if n % 7 == 3 else f"SELECT {n} AS c{n}" for n in range(70)]
+    results, failures = database.run(ExecuteSQLRecord, None, *statements)
+    assert [json.loads(one.read()) for one in results] == [[{f"c{n}": n}] for n in range(70) if n % 7 != 3]
+    assert len(failures) == 10
+
+
+@pytest.mark.parametrize("count", [9_999, 10_000, 20_000])
+def test_a_result_that_ends_with_a_page_is_whole(postgres, count):
+    rows = postgres.query(f"SELECT generate_series(1, {count}) AS n")
+    assert [row["n"] for row in rows] == list(range(1, count + 1))
+
+
+def test_a_table_may_be_dropped_after_its_query(database):
+    around = {"sql_pre_query": "CREATE TABLE t AS SELECT 1 AS a", "sql_post_query": "DROP TABLE t"}
+    assert database.query("SELECT * FROM t", read_only=False, **around) == [{"a": 1}]
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+def test_an_outage_holds_back_and_repeats_no_earlier_query(postgres, read_only):
+    postgres("CREATE TABLE t (n int); CREATE TABLE closed AS SELECT 5 AS n")
+    postgres(f"""
+        CREATE FUNCTION visit(asked int) RETURNS int LANGUAGE plpgsql AS $$ BEGIN
+            IF asked IN (SELECT n FROM closed) THEN RAISE 'away' USING ERRCODE = '53000'; END IF;
+            {"" if read_only else "INSERT INTO t VALUES (asked);"}
+            RETURN asked;
+        END $$""")
+    flow = postgres.flow(ExecuteSQLRecord, "SELECT visit(${n}::int) AS n", read_only=read_only)
+    with hr.Engine(None, flow) as engine:
+        engine.send_many("in", [("", {"n": str(n)}) for n in range(9)])
+        engine.start()
+        wait_until(lambda: len(engine.queue("step-out")) == 5)
+        postgres("DELETE FROM closed")
+        wait_until(lambda: len(engine.queue("step-out")) == 9)
+        assert [json.loads(one.read()) for one in engine.drain("out")] == [[{"n": n}] for n in range(9)]
+    assert postgres("SELECT n FROM t") == ([] if read_only else [(n,) for n in range(9)])
 
 
 def test_a_query_without_an_input_runs_once_for_each_run(database):

@@ -1,5 +1,6 @@
 """ExecuteSQLRecord: the rows of a query become records."""
 
+import time
 import uuid
 from collections.abc import Iterator
 from datetime import timedelta
@@ -12,6 +13,9 @@ from headrace._integrations.sql_text import Sql, SqlSetting, only, statements_in
 from headrace.records import Records, RecordWriter
 
 _UNSCHEDULED_PAUSE = "1 min"
+_BATCH_COUNT = 1000
+#: A trigger starts no query after this long, so slow or large results are passed on one by one.
+_BATCH_SECONDS = 0.05
 
 
 class ExecuteSQLRecord(IntegrationProcessor):
@@ -76,10 +80,31 @@ class ExecuteSQLRecord(IntegrationProcessor):
         "Output Batch Size|esql-output-batch-size|Fetch Size|esql-fetch-size": "*",
     }
 
+    def on_start(self) -> None:
+        self._answered_before_outage = 0
+
     def on_trigger(self, session: Session) -> None:
-        flowfile = next(iter(session.get(1)), None)
-        if flowfile is None and session.has_input:
+        if not session.has_input:
+            self._answer(session, None)
+            if not session.scheduled:
+                session.pause(_UNSCHEDULED_PAUSE)
             return
+        # An outage undoes the whole trigger. So one that may write takes a single FlowFile, and the next try
+        # stops short of the FlowFile that met it.
+        limit = (self._answered_before_outage or _BATCH_COUNT) if self.read_only else 1
+        self._answered_before_outage, deadline = 0, time.monotonic() + _BATCH_SECONDS
+        for answered in range(limit):
+            if not (taken := session.get(1)):
+                return
+            try:
+                self._answer(session, taken[0])
+            except Exception:
+                self._answered_before_outage = answered
+                raise
+            if time.monotonic() > deadline:
+                return
+
+    def _answer(self, session: Session, flowfile: FlowFile | None) -> None:
         pool, database = self.database_connection_pooling_service, None
         parts: list[FlowFile] = []
         try:
@@ -97,8 +122,6 @@ class ExecuteSQLRecord(IntegrationProcessor):
             session.transfer(session.note(part, "FETCH" if flowfile else "RECEIVE", pool.address))
         if flowfile:
             session.remove(flowfile)
-        elif not session.scheduled:
-            session.pause(_UNSCHEDULED_PAUSE)
 
     def _run(
         self, session: Session, database: Database, flowfile: FlowFile | None, parts: list[FlowFile]

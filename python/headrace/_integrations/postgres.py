@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
+from itertools import chain
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -22,6 +23,7 @@ from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 
 _ROWS_AT_ONCE = 10_000
+_FETCH = f"FETCH {_ROWS_AT_ONCE} FROM headrace"
 #: By SQLSTATE: connections, a standby, logins, deadlocks, privileges, resources, locks, shutdowns and its own faults.
 _OUTAGES = ("08", "25006", "25P03", "28", "3D", "40", "42501", "53", "55P03", "57", "58", "XX")
 #: Whether a cursor on the server can hold its result.
@@ -59,11 +61,13 @@ class Postgres(Database):
         set_json_loads(partial(json.loads, parse_float=Decimal), self._connection)
         self._connection.adapters.register_loader("interval", TextLoader)
         self._own_faults: tuple[str, ...] = ()
+        self._is_read_only = False
 
     def begin(self, read_only: bool, timeout: timedelta) -> None:
         limit = f"; SET LOCAL statement_timeout = {timeout // timedelta(milliseconds=1)}" if timeout else ""
         self._connection.execute(("BEGIN READ ONLY" if read_only else "BEGIN") + limit)
         self._own_faults = ("25006",) * read_only + ("57014",) * bool(timeout)
+        self._is_read_only = read_only
 
     def execute(self, sql: str, values: Row = ()) -> list[Row]:
         cursor = self._connection.execute(sql, values or None)
@@ -74,14 +78,22 @@ class Postgres(Database):
 
     @contextmanager
     def query(self, sql: str, values: Row) -> Iterator[tuple[list[str], Iterator[Row]]]:
-        cursor: Any = self._connection.cursor()
-        if _PLAIN_QUERY.match(sql):
-            cursor = psycopg.RawServerCursor(self._connection, "headrace")
-        with cursor:
-            cursor.execute(sql, values or None)
+        with self._connection.cursor() as cursor:
+            if is_paged := bool(_PLAIN_QUERY.match(sql)):
+                # By hand, since psycopg's own server cursor takes three more round trips over a short result.
+                # `binary` only picks the protocol that refuses a second statement: this one has no result.
+                cursor.execute(
+                    f"DECLARE headrace CURSOR FOR {sql}", values or None, prepare=False, binary=True
+                )
+                cursor.execute(_FETCH, prepare=False)
+            else:
+                cursor.execute(sql, values or None)
             names = [column.name for column in cursor.description or ()]
-            pages = iter(partial(cursor.fetchmany, _ROWS_AT_ONCE), []) if names else ()
-            yield names, (row for page in pages for row in page)
+            pages = _pages(cursor) if is_paged else [cursor]
+            yield names, chain.from_iterable(pages if names else ())
+            # The commit closes it too, but until then its tables could not be altered.
+            if is_paged and not self._is_read_only:
+                cursor.execute("CLOSE headrace", prepare=False)
 
     def describe(self, schema: str | None, name: str) -> Table | None:
         full_name = ".".join(map(quoted, [schema, name] if schema else [name]))
@@ -120,6 +132,13 @@ class Postgres(Database):
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _pages(cursor: psycopg.Cursor[Row]) -> Iterator[list[Row]]:
+    """The page that it has fetched, and those that follow."""
+    yield cursor.fetchall()
+    while cursor.rowcount == _ROWS_AT_ONCE:
+        yield cursor.execute(_FETCH, prepare=False).fetchall()
 
 
 def _libpq_option(name: str, value: str) -> tuple[str, str]:

@@ -115,12 +115,19 @@ class PutDatabaseRecord(SqlWriter):
 
     def _may_have_lost_types(self, database: Database, table: Table, records: Records) -> list[str]:
         """FlowFiles that are read together share their types, and one must not change another's values."""
+
+        def is_at_stake(field: str, column: Column) -> bool:
+            if not (as_truth := database.conversion(column, "boolean")):
+                return False
+            if database.conversion(column, "integer"):
+                return True
+            texts = {record.get(field) for record in records.texts()}
+            return any(as_truth(text) != text for text in texts if text)
+
         return [
             field
             for field, kind in records.types.items()
-            if kind == "text"
-            and (column := self._column(table, field))
-            and database.conversion(column, "boolean")
+            if kind == "text" and (column := self._column(table, field)) and is_at_stake(field, column)
         ]
 
     def _read_by_types(self, flowfiles: Iterable[FlowFile], fields: list[str]) -> Iterator[Records]:
