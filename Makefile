@@ -1,4 +1,4 @@
-# Needs only Rust and Python 3.11 or later. Everything else goes into .venv.
+# Needs only Rust and Python 3.14 or later. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
@@ -55,7 +55,15 @@ lint: .venv/ready
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: build
+# Bytewax, one of the peers, has no build past Python 3.12.
+BYTEWAX_PYTHON ?= python3.12
+
+.venv/bytewax/ready: benchmarks/requirements.txt
+	$(BYTEWAX_PYTHON) -m venv .venv/bytewax
+	.venv/bytewax/bin/pip install --quiet -r benchmarks/requirements.txt "bytewax>=0.21.1"
+	touch $@
+
+bench: build .venv/bytewax/ready
 	$(BIN)/pip install --quiet -r benchmarks/requirements.txt
 	$(BIN)/python -m benchmarks $(JOBS)
 

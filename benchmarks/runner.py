@@ -1,16 +1,21 @@
 """Runs a job's contenders in turn, each in a fresh process, and checks their outcomes."""
 
-import multiprocessing
+import pickle
+import subprocess
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 from benchmarks import jobs, servers
-from benchmarks.trial import Sample, Trial
+from benchmarks.trial import Sample
+
+ROOT = Path(__file__).parents[1]
+#: `make bench` sets it up, since Bytewax has no build for the Python that headrace needs.
+BYTEWAX_PYTHON = str(ROOT / ".venv/bytewax/bin/python")
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Results:
 
 def measure(name: str, count: int, runs: int, contenders: Iterable[str]) -> Results:
     job = jobs.load(name)
-    trials: dict[str, list[Trial]] = {contender: [] for contender in contenders}
+    trials: dict[str, list[dict[str, Sample]]] = {contender: [] for contender in contenders}
     failures = {}
     with TemporaryDirectory(prefix="headrace-input-") as data, servers.RUNNING:
         try:
@@ -48,22 +53,18 @@ def measure(name: str, count: int, runs: int, contenders: Iterable[str]) -> Resu
     samples = defaultdict(list)
     for finished in trials.values():
         for trial in finished:
-            for row, sample in trial.samples.items():
+            for row, sample in trial.items():
                 samples[row].append(sample)
     return Results(dict(samples), failures)
 
 
-def _run(name: str, contender: str, count: int, data: Path, expected: object) -> Trial:
+def _run(name: str, contender: str, count: int, data: Path, expected: object) -> dict[str, Sample]:
+    python = BYTEWAX_PYTHON if contender == "Bytewax" else sys.executable
     # Removing the folder also drops a peer's unsynced pages, which would slow the next one's syncs.
-    with (
-        TemporaryDirectory(prefix="headrace-work-") as work,
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
-    ):
-        trial, outcome = process.submit(_compete, name, Trial(contender, count, data, Path(work))).result()
+    with TemporaryDirectory(prefix="headrace-work-") as work, NamedTemporaryFile() as answer:
+        arguments = [name, contender, str(count), str(data), work, answer.name]
+        subprocess.run([python, "-m", "benchmarks.contest", *arguments], cwd=ROOT, check=True)
+        samples, outcome = pickle.load(answer)
     if outcome != expected:
         raise ValueError(f"wrong output: expected {expected!s:.300}, got {outcome!s:.300}")
-    return trial
-
-
-def _compete(name: str, trial: Trial) -> tuple[Trial, object]:
-    return trial, jobs.load(name).contenders[trial.contender](trial)
+    return dict(samples)

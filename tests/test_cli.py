@@ -249,3 +249,14 @@ def test_history_is_read_from_the_service_that_the_properties_name():
     assert "give --properties" in headrace("history", "state", code=1).stderr
     found = headrace_json("history", "state", "--properties", "nifi.properties", "--component", "shout")
     assert found[-1]["operation"] == "Add"
+
+
+def test_the_last_events_are_found_across_openings(state):
+    for batch in range(4):
+        with hr.Engine(state, line()) as engine:
+            engine.send_many("in", [("", {"batch": str(batch)})] * 3)
+    events = headrace_json("provenance", state)
+    assert len(events) == 12
+    for count in (2, 7, 100):
+        assert headrace_json("provenance", state, "--last", count) == events[-count:]
+    assert headrace_json("provenance", state, "--last", 2, "--attribute", "batch=1") == events[4:6]

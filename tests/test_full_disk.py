@@ -16,7 +16,7 @@ def on_small_disk(tmp_path):
     prefix = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=16m small "$0" && exec "$@"', tmp_path]
     try:
         subprocess.run([*prefix, "true"], check=True, capture_output=True)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         pytest.skip("this system does not allow mounting a tmpfs in a private namespace")
     return lambda function, *arguments: run(function, tmp_path, *arguments, prefix=prefix)
 

@@ -362,3 +362,33 @@ def test_kills_in_mid_stream_leave_no_gap_repeat_or_swap(state):
     assert status.queues["order.skipped"].count == 0
     for group in groups:
         assert numbers(ff for ff in received if ff.attributes["g"] == group) == list(range(count))
+
+
+KILLED_WHILE_PARKING = """
+import os, sys, headrace as hr
+engine = hr.Engine(sys.argv[1], start=True)
+while engine.status().processors["order"].parked < int(sys.argv[2]):
+    pass
+engine.send("in", "", {"seq": "not a number", "g": "sync"})
+os.kill(os.getpid(), 9)
+"""
+
+
+def test_a_deep_shuffle_of_many_groups_comes_out_whole_through_kills(state):
+    count, groups = 300_000, [f"a name that is longer than a short key {n}" for n in range(3)] + ["1", "10"]
+    # The first number of each group comes last, so everything is parked before anything may leave.
+    positions = random.Random(0).sample(range(5, count), count - 5)
+    with hr.Engine(state, ordered_flow(group_identifier="${g}")) as engine:
+        engine.send_many("in", ((str(n), {"seq": str(n // 5), "g": groups[n % 5]}) for n in positions))
+    for parked in (120_000, 220_000):
+        killed = subprocess.run([sys.executable, "-c", KILLED_WHILE_PARKING, state, str(parked)])
+        assert killed.returncode == -9
+    with hr.Engine(state) as engine:
+        engine.send_many("in", ((str(n), {"seq": "0", "g": groups[n]}) for n in range(5)))
+        engine.run_until_idle()
+        left = defaultdict(list)
+        for flowfile in engine.drain("out"):
+            left[flowfile.attributes["g"]].append(int(flowfile.text()))
+        story = [event.type for event in engine.lineage(flowfile.uuid).events]
+    assert left == {group: list(range(n, count, 5)) for n, group in enumerate(groups)}
+    assert story == ["RECEIVE", "ATTRIBUTES_MODIFIED", "ROUTE", "DROP"]

@@ -35,7 +35,7 @@ from headrace.processors import ListenHTTP, LogMessage, RouteLines
 def other_pythons():
     """One of each other supported version that is installed. The same extension module serves them all."""
     found = {}
-    for minor in set(range(11, 16)) - {sys.version_info.minor}:
+    for minor in set(range(14, 16)) - {sys.version_info.minor}:
         for path in [
             shutil.which(f"python3.{minor}"),
             *Path.home().glob(f".pyenv/versions/3.{minor}.*[0-9]/bin/python"),

@@ -10,6 +10,7 @@ from pathlib import Path
 import headrace as hr
 import pytest
 from flows import PATIENCE, collect, counts, into, numbers, out_of, run, texts, through
+from harness import line
 from headrace.processors import GenerateFlowFile, RouteLines
 from headrace.testing import Runner
 
@@ -395,3 +396,13 @@ def test_get_stops_at_a_size_and_properties_may_be_expressions_and_patterns():
     ]
     with pytest.raises(hr.InvalidFlowError, match=r"(?s)tag: .*pattern: '\(' is not a valid pattern"):
         hr.Engine(None, through(Tag(tag="${", pattern="(")))
+
+
+def test_a_function_may_be_annotated_with_what_only_a_type_checker_imports():
+    def shout(flowfile: Unimported) -> Unimported:  # noqa: F821
+        return flowfile.text().upper()
+
+    with hr.Engine(None, line(hr.Transform(shout))) as engine:
+        engine.send("in", "a")
+        engine.run_until_idle()
+        assert [one.text() for one in engine.drain("out")] == ["A"]

@@ -1,4 +1,6 @@
+import importlib
 import inspect
+import re
 import runpy
 import subprocess
 import sys
@@ -24,3 +26,13 @@ def test_the_stub_of_the_extension_matches_it(tmp_path):
     command = [sys.executable, "-m", "mypy.stubtest", "headrace._core", "--concise", "--allowlist=allowed"]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_every_public_signature_can_be_inspected():
+    modules = [
+        importlib.import_module(f"headrace{name}") for name in ("", ".cluster", ".records", ".testing")
+    ]
+    public = [getattr(module, name) for module in modules for name in dir(module) if name[0] != "_"]
+    methods = [one for kind in public if inspect.isclass(kind) for one in vars(kind).values()]
+    functions = [one for one in public + methods if inspect.isfunction(one)]
+    assert len([inspect.signature(one) for one in functions if not re.match("_[a-z]", one.__name__)]) > 100

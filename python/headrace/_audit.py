@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 from headrace import _core
 from headrace._persistence import ProviderContext
 from headrace._table import Row, Table
 from headrace._wire import ask, from_wire, table_from_wire, to_wire
 
-SortColumn: TypeAlias = Literal["time", "user", "component", "operation"]
+type SortColumn = Literal["time", "user", "component", "operation"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Action:
     def __str__(self) -> str:
         return f"{self.time:%Y-%m-%d %H:%M:%S} {self.user}: {_tell(self)}"
 
-    def without_values(self, property: str) -> "Action":
+    def without_values(self, property: str) -> Action:
         """A copy that holds no value of a property, for `delete_previous_values`."""
         details = dict(self.details)
         if self.operation == "Configure" and details.get("name") == property:
@@ -114,8 +114,10 @@ class HistoryQuery:
     limit: int | None = None
 
     def __post_init__(self) -> None:
-        if self.sort not in get_args(SortColumn):
-            raise ValueError(f"cannot sort by {self.sort!r}. There are: {', '.join(get_args(SortColumn))}")
+        if self.sort not in get_args(SortColumn.__value__):
+            raise ValueError(
+                f"cannot sort by {self.sort!r}. There are: {', '.join(get_args(SortColumn.__value__))}"
+            )
         if self.offset < 0 or (self.limit or 0) < 0:
             raise ValueError("offset and limit must be zero or more")
 

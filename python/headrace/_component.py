@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from enum import Enum
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar, get_origin, overload
+from typing import Any, ClassVar, Literal, Self, get_origin, overload
 
 from headrace._core import Endpoint, Expression, Session
 from headrace._functions import Function, reference_to
@@ -16,9 +16,8 @@ from headrace._secret import Secret, shown
 from headrace._units import as_names, property_text, to_timedelta
 from headrace.errors import UsageError
 
-T = TypeVar("T")
-Json: TypeAlias = dict[str, Any]
-OnError: TypeAlias = Literal["hold", "block"]
+type Json = dict[str, Any]
+type OnError = Literal["hold", "block"]
 
 _KINDS: dict[type, str] = {
     int: "integer",
@@ -32,7 +31,7 @@ _KINDS: dict[type, str] = {
 _REQUIRED: Any = object()
 
 
-class Property(Generic[T]):
+class Property[T]:
     """A typed setting of a processor, a service or a Connector. Without a default it is required.
 
     `type` is `str`, `bytes` (of UTF-8), an enum, `int`, `float`, `bool`, `timedelta`, `Path`, `list` or `dict`
@@ -128,7 +127,7 @@ class Property(Generic[T]):
             if issubclass(self.type, Enum):
                 return {self.text_of(member): member for member in self.type}[text]
             value = json.loads(text) if self.type in (list, dict) else self.type(text)  # type: ignore[call-arg]
-        except (ArithmeticError, KeyError, TypeError, ValueError):
+        except ArithmeticError, KeyError, TypeError, ValueError:
             value = None
         if not isinstance(value, self.type):
             raise ValueError(f"{shown(text, self.sensitive)} is not a valid {self.type.__name__}")
@@ -311,7 +310,7 @@ class Processor(Component):
         """The relationships that its configuration adds to the declared ones."""
         return []
 
-    def _worker(self) -> "Processor":
+    def _worker(self) -> Processor:
         """What an engine triggers. It is another object if each engine needs state of its own."""
         return self
 

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 from headrace._core import FlowFile
 from headrace._frames import frame_items, is_frame
 
-Content: TypeAlias = (
+type Content = (
     bytes
     | bytearray
     | memoryview
@@ -18,7 +18,7 @@ Content: TypeAlias = (
     | FlowFile
     | os.PathLike[str]
 )
-Item: TypeAlias = Content | tuple[Content, Mapping[str, str] | None]
+type Item = Content | tuple[Content, Mapping[str, str] | None]
 
 
 def as_items(

@@ -11,12 +11,10 @@ from collections.abc import (
     ValuesView,
 )
 from datetime import datetime, timedelta
-from typing import Any, Self, TypeVar, final, overload
+from typing import Any, Self, final, overload
 
 from headrace._content import Content
 from headrace._units import Duration, PathLike
-
-_T = TypeVar("_T")
 
 VERSION: str
 
@@ -28,7 +26,7 @@ class Attributes(Mapping[str, str]):
     @overload
     def get(self, name: str, default: None = None, /) -> str | None: ...
     @overload
-    def get(self, name: str, default: _T, /) -> str | _T: ...
+    def get[T](self, name: str, default: T, /) -> str | T: ...
     def __iter__(self) -> Iterator[str]: ...
     def __len__(self) -> int: ...
     def __or__(self, other: dict[str, str], /) -> dict[str, str]: ...

@@ -55,7 +55,7 @@ def _group(flow: Flow, identifier: str, path: str, context: str | None, contexts
     return group
 
 
-def _define(path: str, member: "Member | None") -> Json:
+def _define(path: str, member: Member | None) -> Json:
     try:
         return member._define() if isinstance(member, Component | Native | Placeholder) else {}
     except (TypeError, ValueError) as error:

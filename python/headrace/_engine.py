@@ -359,10 +359,10 @@ class Engine(Drawn, Past):
             return parse_plan(self._core.update(update, to_timeout(timeout)))
 
     @property
-    def connectors(self) -> "Mapping[str, RunningConnector]":
+    def connectors(self) -> Mapping[str, RunningConnector]:
         return {name: RunningConnector(self, name) for name in self._core.connectors()}
 
-    def connector(self, name: str = DEFAULT) -> "RunningConnector":
+    def connector(self, name: str = DEFAULT) -> RunningConnector:
         if name not in self.connectors:
             raise NotFoundError(f"there is no Connector {name!r}. There are: {', '.join(self.connectors)}")
         return self.connectors[name]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Literal
 
 from headrace import _core
 from headrace._component import Component, Json, OnError, Processor, Service
@@ -39,15 +39,14 @@ class Unavailable:
     reason: str
 
 
-Member: TypeAlias = "Component | Native | Placeholder | Unavailable | Flow"
-M = TypeVar("M", bound=Member)
+type Member = Component | Native | Placeholder | Unavailable | Flow
 
 
 @dataclass
 class Entry:
     #: The list of a NiFi process group that it belongs in, such as `processors`.
     kind: str
-    member: "Member | None" = None
+    member: Member | None = None
     settings: Json = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     #: Set if it was loaded from a file, or has replaced one that was.
@@ -68,7 +67,7 @@ class Entry:
         member = self.member
         return [*member._relationships(), *member._routes()] if isinstance(member, Processor | Native) else []
 
-    def succeed(self, earlier: "Entry") -> None:
+    def succeed(self, earlier: Entry) -> None:
         """Takes on the identity and the settings of the loaded component that it replaces."""
         inherited, own = dict(earlier.settings), self.relationships()
         for key in {"autoTerminatedRelationships", "retriedRelationships"} & inherited.keys():
@@ -103,7 +102,7 @@ class Flow(Drawn):
         self._origin: GroupOrigin | None = None
 
     @staticmethod
-    def load(path: PathLike, *, ignore: str | Iterable[str] = ()) -> "Flow":
+    def load(path: PathLike, *, ignore: str | Iterable[str] = ()) -> Flow:
         """Reads NiFi's `flow.json.gz`, a flow definition or a registry snapshot. It imports and runs nothing.
 
         A type that is not here becomes a `Placeholder`. `report` says what will not run, and an engine refuses
@@ -113,7 +112,7 @@ class Flow(Drawn):
 
         return load(path, as_names(ignore))
 
-    def save(self, path: PathLike, *, properties: Properties | None = None) -> "Report":
+    def save(self, path: PathLike, *, properties: Properties | None = None) -> Report:
         """Writes a NiFi flow definition, or a `flow.json.gz` if the name ends in `.gz`.
 
         Secrets are left out, unless it is a `flow.json.gz` and `properties` has a `nifi.sensitive.props.key`.
@@ -123,19 +122,19 @@ class Flow(Drawn):
 
         return save(self, path, properties)
 
-    def report(self, *, properties: Properties | None = None) -> "Report":
+    def report(self, *, properties: Properties | None = None) -> Report:
         """All that will not run, and why. `properties` are the engine's, for their key to `enc{...}` values."""
         from headrace._hosting import report_on
 
         return report_on(self, properties)
 
-    def listen_ports(self, *, listen_host: str = "127.0.0.1") -> "ListenPorts":
+    def listen_ports(self, *, listen_host: str = "127.0.0.1") -> ListenPorts:
         """What it will listen on, without running anything. `listen_host` is that of its engine."""
         from headrace._listen_ports import listen_ports
 
         return listen_ports(self, listen_host=listen_host)
 
-    def add(
+    def add[M: Member](
         self,
         name: str,
         processor: M,
@@ -245,20 +244,20 @@ class Flow(Drawn):
         entry.settings["autoTerminatedRelationships"] = sorted(names | {*entry.terminated})
 
     @property
-    def processors(self) -> "Mapping[str, Member]":
+    def processors(self) -> Mapping[str, Member]:
         """By name, with those of nested flows as `"group/name"`."""
         return {
             path: entry.member for path, entry in self._walk() if entry.kind == "processors" and entry.member
         }
 
     @property
-    def services(self) -> "Mapping[str, Member]":
+    def services(self) -> Mapping[str, Member]:
         """The controller services, by the same kind of name."""
         kind = "controllerServices"
         return {path: entry.member for path, entry in self._walk() if entry.kind == kind and entry.member}
 
     @property
-    def groups(self) -> "Mapping[str, Flow]":
+    def groups(self) -> Mapping[str, Flow]:
         """The nested flows, by the same kind of name."""
         return {path: entry.member for path, entry in self._walk() if isinstance(entry.member, Flow)}
 
@@ -295,12 +294,12 @@ class Flow(Drawn):
             entry.settings["autoTerminatedRelationships"] = earlier.terminated
         self._entries[name] = entry
 
-    def _owner_of(self, path: str) -> "tuple[Flow, str]":
+    def _owner_of(self, path: str) -> tuple[Flow, str]:
         prefix, slash, name = path.rpartition("/")
         group = self._groups().get(prefix + slash)
         return (self, path) if group is None else (group, name)
 
-    def _groups(self, prefix: str = "") -> "dict[str, Flow]":
+    def _groups(self, prefix: str = "") -> dict[str, Flow]:
         """This flow and those nested in it, by what their names start with."""
         groups = {prefix: self}
         for name, entry in self._entries.items():

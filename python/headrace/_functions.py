@@ -6,12 +6,13 @@ import inspect
 import linecache
 import re
 import textwrap
+from annotationlib import Format
 from collections.abc import Callable
 from functools import cached_property, reduce
 from types import FunctionType
-from typing import Any, TypeAlias
+from typing import Any
 
-FunctionLike: TypeAlias = Callable[..., Any] | str
+type FunctionLike = Callable[..., Any] | str
 
 _REFERENCE = re.compile(r"[\w.]+:[\w.<>]+")
 
@@ -100,7 +101,8 @@ class Function:
         if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
             raise ValueError("it is async, and must be a plain function")
         try:
-            signature = inspect.signature(function)
+            # Its annotations may name what only a type checker imports.
+            signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
         except ValueError:
             return  # Some built-in functions do not say what they take.
         try:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from headrace import _core
 from headrace._component import Component, Json, Processor
@@ -17,7 +17,7 @@ from headrace._report import Report, findings, report, without_placeholders
 from headrace._secret import sensitive_key
 from headrace._short_forms import FunctionProcessor
 
-Deployable: TypeAlias = Flow | Connector | Callable[[], Flow]
+type Deployable = Flow | Connector | Callable[[], Flow]
 
 DEFAULT = "default"
 

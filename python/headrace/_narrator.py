@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeAlias
 
 from headrace import _core
 from headrace._screen import Notebook, Terminal, find_screen
@@ -16,7 +15,7 @@ from headrace._table import counted
 from headrace.errors import HeadraceError
 
 #: What has been done in so many seconds, and which part of the whole that is, if that is known.
-Reading: TypeAlias = Callable[[float], tuple[str, float | None]]
+type Reading = Callable[[float], tuple[str, float | None]]
 
 _SECONDS_UNSEEN = 0.5
 _SECONDS_PER_FRAME = 0.2

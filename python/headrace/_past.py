@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import TypeAlias
 
 from headrace._audit import (
     Change,
@@ -22,8 +21,8 @@ from headrace._units import Duration, to_microseconds
 from headrace._wire import ask, table_from_wire, to_datetime
 from headrace.errors import NotFoundError, UsageError
 
-Archived: TypeAlias = ArchivedFlow | str
-Evolve: TypeAlias = Callable[[FlowEvolutionContext], None]
+type Archived = ArchivedFlow | str
+type Evolve = Callable[[FlowEvolutionContext], None]
 
 
 class Past:

@@ -16,15 +16,14 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.util import is_exiting
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from headrace import _core
 from headrace._functions import Function
 from headrace.errors import Cancelled, HeadraceError
 
-Work = TypeVar("Work")
 #: Runs in a worker, and takes the user's function and a part of the work.
-Task: TypeAlias = Callable[[Callable[..., Any], Any], object]
+type Task = Callable[[Callable[..., Any], Any], object]
 
 MOST_PROCESSES = 256
 _LOOK_SECONDS = 0.1
@@ -69,7 +68,7 @@ class Pool:
         for worker in workers:
             worker.end(_EXIT_SECONDS)
 
-    def map(self, work: Work, split: Callable[[Work, int], list[Work]], parts: int) -> list[Any]:
+    def map[Work](self, work: Work, split: Callable[[Work, int], list[Work]], parts: int) -> list[Any]:
         """The task's answer for each part of the work, in order.
 
         A part whose worker dies is halved and tried again, until one item is left, whose answer is `Died`.
@@ -100,7 +99,7 @@ class Pool:
                 self._idle.put(worker)
         return [answers[place] for place in sorted(answers)]
 
-    def _take(self, may_wait: bool, is_new: bool) -> "_Worker | None":
+    def _take(self, may_wait: bool, is_new: bool) -> _Worker | None:
         """A last try gets a new worker, since an old one may have died of something else."""
         try:
             worker = self._idle.get(may_wait, _LOOK_SECONDS)
@@ -115,7 +114,7 @@ class Pool:
             self._idle.put(worker)
             raise
 
-    def _new_workers(self, count: int) -> "list[_Worker]":
+    def _new_workers(self, count: int) -> list[_Worker]:
         workers: list[_Worker] = []
         try:
             workers.extend(_Worker() for _ in range(count))
@@ -136,11 +135,11 @@ class _Part(NamedTuple):
     work: Any
     is_last_try: bool = False
 
-    def retries(self, halves: list[Any]) -> "list[_Part]":
+    def retries(self, halves: list[Any]) -> list[_Part]:
         return [_Part((*self.place, side), half, len(halves) == 1) for side, half in enumerate(halves)]
 
 
-def _finished(workers: "list[_Worker]") -> "list[_Worker]":
+def _finished(workers: list[_Worker]) -> list[_Worker]:
     pipes, poll = {worker.pipe.fileno(): worker for worker in workers}, select.poll()
     for pipe in pipes:
         poll.register(pipe, select.POLLIN)

@@ -4,13 +4,12 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeAlias
 
 from headrace._secret import Secret
 from headrace._units import PathLike, property_text
 from headrace.errors import UsageError
 
-Properties: TypeAlias = PathLike | Mapping[str, object]
+type Properties = PathLike | Mapping[str, object]
 
 _ENTRY = r"((?:\\.|[^\\=:\s])*)\s*[=:]?\s*(.*)"
 _ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from headrace import _core
 from headrace._audit import Action, AuditService, History, HistoryQuery
@@ -12,7 +12,7 @@ from headrace._persistence import FlowPersistenceProvider, ProviderContext, Save
 from headrace._wire import from_wire, to_datetime, to_wire
 from headrace.errors import PersistenceError
 
-Audit: TypeAlias = AuditService | Callable[[list[Action]], object]
+type Audit = AuditService | Callable[[list[Action]], object]
 
 
 class Kind(NamedTuple):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from headrace import _core
 from headrace._core import Attributes, FlowFile
@@ -13,7 +13,6 @@ from headrace.errors import NotFoundError
 if TYPE_CHECKING:
     from headrace._engine import Engine
 
-T = TypeVar("T")
 
 Mapping.register(Attributes)
 
@@ -23,7 +22,7 @@ _ASYNC_SLICE_SECONDS = 0.1
 class Queue:
     """A connection, a held queue, or all that waits at an output port."""
 
-    def __init__(self, engine: "Engine", id: str) -> None:
+    def __init__(self, engine: Engine, id: str) -> None:
         # The engine is kept too, since it closes once nothing refers to it.
         self._engine, self._core, self.id = engine, engine._core, id
         self._core.depth(id)
@@ -82,7 +81,7 @@ class Batch(FlowFiles):
         self._reasons[self._positions[flowfile.uuid]] = str(reason)
 
 
-async def in_slices(attempt: Callable[[timedelta], T | None], timeout: timedelta | None) -> T | None:
+async def in_slices[T](attempt: Callable[[timedelta], T | None], timeout: timedelta | None) -> T | None:
     """Makes short attempts on a thread until one succeeds, so that cancelling never leaves a long wait behind."""
     import asyncio
 

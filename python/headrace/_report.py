@@ -108,7 +108,7 @@ def _port_clashes(flow: Flow, listen_host: str) -> list[str]:
         return ListenPorts(one for one in flow.listen_ports(listen_host=listen_host) if one.host)._clashes()
     except InvalidFlowError as error:
         return [str(error)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return []  # A value that has no text, which validation reports.
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, TypeAlias, get_args
+from typing import TYPE_CHECKING, Literal, Self, get_args
 from urllib.parse import quote
 
 from headrace._listen_ports import DiscoveredPort
@@ -17,7 +17,7 @@ from headrace._units import PathLike
 if TYPE_CHECKING:
     from headrace._engine import Engine
 
-Access: TypeAlias = Literal["view", "operate", "view_data", "modify_data", "administer"]
+type Access = Literal["view", "operate", "view_data", "modify_data", "administer"]
 
 POLICY_FILE = "authorizations.json"
 #: Every file in it is served, by its path there.
@@ -64,7 +64,7 @@ class Server:
 
     def __init__(
         self,
-        engine: "Engine",
+        engine: Engine,
         port: int = 0,
         *,
         host: str = "127.0.0.1",
@@ -128,8 +128,8 @@ class Server:
         self._allow(user, access, group, False)
 
     def _allow(self, user: str, access: tuple[Access, ...], group: str, is_allowed: bool) -> None:
-        if unknown := [one for one in access if one not in get_args(Access)]:
-            raise ValueError(f"access is one of {', '.join(get_args(Access))}, not {unknown[0]!r}")
+        if unknown := [one for one in access if one not in get_args(Access.__value__)]:
+            raise ValueError(f"access is one of {', '.join(get_args(Access.__value__))}, not {unknown[0]!r}")
         for one in access or ["view"]:
             self._core.allow(user, json.dumps(one), group, is_allowed)
 

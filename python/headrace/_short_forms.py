@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, ClassVar
 
 from headrace._component import Json, OnError, Processor, Property
 from headrace._core import FlowFile, Session
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from headrace._pool import Pool
 
 #: Is shown a whole batch before the function is called on each of it.
-Preview: TypeAlias = Callable[[list[FlowFile]], None] | None
+type Preview = Callable[[list[FlowFile]], None] | None
 
 _LARGEST_BATCH = 1000
 _BATCH_SECONDS = 0.05
@@ -144,7 +144,7 @@ class Route(_EachFlowFile):
         return list(self.routes)
 
     @classmethod
-    def _restore(cls, definition: Json) -> "Route":
+    def _restore(cls, definition: Json) -> Route:
         properties = definition["properties"]
         return cls(
             properties["function"],

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class _Raw(io.RawIOBase):
-    def __init__(self, reader: "ContentReader", size: int) -> None:
+    def __init__(self, reader: ContentReader, size: int) -> None:
         self._reader, self._size, self._position = reader, size, 0
 
     def readable(self) -> bool:
@@ -19,7 +19,7 @@ class _Raw(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
-    def readinto(self, buffer: "WriteableBuffer") -> int:
+    def readinto(self, buffer: WriteableBuffer) -> int:
         view = memoryview(buffer).cast("B")
         chunk = self._reader.read(len(view))
         view[: len(chunk)] = chunk
@@ -36,5 +36,5 @@ class _Raw(io.RawIOBase):
         return position
 
 
-def open_content(reader: "ContentReader", size: int) -> io.BufferedReader:
+def open_content(reader: ContentReader, size: int) -> io.BufferedReader:
     return io.BufferedReader(_Raw(reader, size), buffer_size=max(1, min(size, 256 << 10)))

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from html import escape
 from itertools import islice
-from typing import Any, Literal, Self, SupportsIndex, TypeAlias, TypeVar, overload
+from typing import Any, Literal, Self, SupportsIndex, overload
 
 from headrace._core import FlowFile, ProvenanceEvent
 from headrace.errors import HeadraceError
 
-T = TypeVar("T")
-Row: TypeAlias = dict[str, Any]
-ContentAs: TypeAlias = Literal["text", "bytes"] | None
+type Row = dict[str, Any]
+type ContentAs = Literal["text", "bytes"] | None
 
 _ROWS_SHOWN = 30
 _COLUMNS_SHOWN = 16
@@ -60,7 +59,7 @@ class Tabular:
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         formats = [f"{'>' if right else '<'}{width}" for right, width in zip(numeric, widths, strict=True)]
         return "\n  ".join(
-            [self._title(), *("  ".join(map(format, line, formats)).rstrip() for line in grid)]
+            [self._title(), *("  ".join(map(format, line, formats, strict=False)).rstrip() for line in grid)]
         )
 
     def _repr_html_(self) -> str:
@@ -83,7 +82,7 @@ class Tabular:
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}<p>{escape(self._title())}</p></div>'
 
 
-class Table(Tabular, list[T]):
+class Table[T](Tabular, list[T]):
     """A list of dataclasses or dicts that shows as a table, with `to_pandas()` and `to_polars()`.
 
     Args:
@@ -117,7 +116,7 @@ class Table(Tabular, list[T]):
         return counted(len(self), self._noun)
 
 
-class TableByName(Tabular, dict[str, T]):
+class TableByName[T](Tabular, dict[str, T]):
     """The same for a dict of dataclasses. Its keys are the first column."""
 
     def __init__(self, items: Mapping[str, T], of: type, noun: str) -> None:

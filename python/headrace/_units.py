@@ -5,14 +5,13 @@ import os
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import TypeAlias
 
 from headrace import _core
 from headrace._secret import Secret
 
-Duration: TypeAlias = str | timedelta | float
-Size: TypeAlias = str | int
-PathLike: TypeAlias = str | os.PathLike[str]
+type Duration = str | timedelta | float
+type Size = str | int
+type PathLike = str | os.PathLike[str]
 
 _FOREVER = timedelta(days=365 * 500)
 

@@ -4,12 +4,10 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import is_dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from headrace._table import Table
 from headrace._units import to_microseconds
-
-Record = TypeVar("Record")
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -40,7 +38,7 @@ def to_datetime(microseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=microseconds)
 
 
-def from_wire(make: Callable[..., Record], fields: dict[str, Any]) -> Record:
+def from_wire[Record](make: Callable[..., Record], fields: dict[str, Any]) -> Record:
     fields.pop("conceals", None)
     for name in [name for name in fields if name.endswith("_us")]:
         time = fields.pop(name)
@@ -48,5 +46,5 @@ def from_wire(make: Callable[..., Record], fields: dict[str, Any]) -> Record:
     return make(**fields)
 
 
-def table_from_wire(kind: type[Record], rows: Iterable[dict[str, Any]], noun: str) -> Table[Record]:
+def table_from_wire[Record](kind: type[Record], rows: Iterable[dict[str, Any]], noun: str) -> Table[Record]:
     return Table((from_wire(kind, row) for row in rows), kind, noun)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from functools import partial
 from types import MappingProxyType
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple
 
 from headrace import _core
 from headrace._core import FlowFile
@@ -16,7 +16,7 @@ from headrace._pool import Died, Pool
 from headrace.errors import StoreError
 
 #: How many lines there were, each key with its values and their count, the rejected, and the first's reason.
-LineOutcome: TypeAlias = tuple[int, list[tuple[str, bytes, int]], list[int], str]
+type LineOutcome = tuple[int, list[tuple[str, bytes, int]], list[int], str]
 
 
 class LineWorkers:

@@ -109,7 +109,7 @@ class ConsumeKafka(IntegrationProcessor):
         if self._unconfirmed is not None:
             self._store(session, self._unconfirmed)
 
-    def _member_in_step(self, session: Session) -> "Member":
+    def _member_in_step(self, session: Session) -> Member:
         from headrace._integrations.kafka_member import Member
 
         if self._unconfirmed is None:
@@ -135,13 +135,13 @@ class ConsumeKafka(IntegrationProcessor):
         if member is not None:
             member.close()
 
-    def _store(self, session: Session, offsets: "Offsets") -> None:
+    def _store(self, session: Session, offsets: Offsets) -> None:
         session.state.clear()
         session.state.update(
             {f"{self.group_id}/{topic}/{number}": str(offset) for (topic, number), offset in offsets.items()}
         )
 
-    def _flowfiles_of(self, messages: "Messages") -> tuple[list[bytes | None], Columns]:
+    def _flowfiles_of(self, messages: Messages) -> tuple[list[bytes | None], Columns]:
         # By column, so that the loops over the messages run in C.
         kind = type(messages[0])
         values = list(map(kind.value, messages))
@@ -168,7 +168,7 @@ class ConsumeKafka(IntegrationProcessor):
             "kafka.key": [key.hex() if key and flag else key for key, flag in zip(keys, is_hex, strict=True)],
         }
 
-    def _headers_of(self, messages: "Messages") -> Columns:
+    def _headers_of(self, messages: Messages) -> Columns:
         columns: dict[str, Any] = {}
         for position, message in enumerate(messages):
             headers: Any = message.headers()
@@ -181,7 +181,7 @@ class ConsumeKafka(IntegrationProcessor):
         return {name: column for name, column in columns.items() if column}
 
     def _joined(
-        self, messages: "Messages", values: list[bytes | None], described: Columns
+        self, messages: Messages, values: list[bytes | None], described: Columns
     ) -> tuple[list[bytes | None], Columns]:
         """Joins neighbours that are described alike, so that order holds."""
         spans: list[tuple[tuple[Any, ...], int, int]] = [] if described else [((), 0, len(messages))]

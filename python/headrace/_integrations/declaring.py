@@ -1,13 +1,12 @@
 """What a built-in component says of itself beyond what any Python component does: its names in NiFi's files."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from headrace import _core
 from headrace._component import Component, Json, Processor, Property
 from headrace._core import FlowFile, Session
 
-T = TypeVar("T")
 REQUIRED: Any = object()
 
 
@@ -15,7 +14,7 @@ class ByteCount(int):
     """The type of a property that takes a size such as `1 MB`."""
 
 
-class Setting(Property[T]):
+class Setting[T](Property[T]):
     """A property under NiFi's name. `declared` holds further fields of its declaration, such as `formerly`."""
 
     def __init__(

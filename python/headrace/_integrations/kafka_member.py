@@ -8,15 +8,15 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import filterfalse, groupby
-from typing import Any, TypeAlias
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from headrace._integrations.kafka import log
 
-Partition: TypeAlias = tuple[str, int]
-Offsets: TypeAlias = dict[Partition, int]
-Messages: TypeAlias = "list[Message[Any, Any]]"
+type Partition = tuple[str, int]
+type Offsets = dict[Partition, int]
+type Messages = list[Message[Any, Any]]
 
 _POLL_SECONDS = 0.1
 _PROBE_SECONDS = 1
@@ -121,7 +121,7 @@ class Member:
             for number, run in groupby(of_topic, Message.partition):
                 yield (str(topic), number or 0), list(run)
 
-    def _note_event(self, event: "Message[Any, Any]") -> None:
+    def _note_event(self, event: Message[Any, Any]) -> None:
         error, partition = event.error(), (str(event.topic()), event.partition() or 0)
         assert error is not None
         if error.code() != KafkaError._PARTITION_EOF:

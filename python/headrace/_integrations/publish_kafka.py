@@ -140,7 +140,7 @@ class PublishKafka(IntegrationProcessor):
             producer.purge()
             producer.close()
 
-    def _connect(self, session: Session) -> "Producer":
+    def _connect(self, session: Session) -> Producer:
         from confluent_kafka import Producer
 
         configuration = self.kafka_connection_service.configuration() | {
@@ -161,12 +161,12 @@ class PublishKafka(IntegrationProcessor):
             self._producer.init_transactions(self._wait_seconds)
         return self._producer
 
-    def _note_trouble(self, error: "KafkaError") -> None:
+    def _note_trouble(self, error: KafkaError) -> None:
         if error.name() != "_ALL_BROKERS_DOWN":
             self._trouble = error.str()
 
     def _publish(
-        self, producer: "Producer", flowfiles: list[FlowFile]
+        self, producer: Producer, flowfiles: list[FlowFile]
     ) -> tuple[dict[int, tuple[str, int]], dict[int, str]]:
         """By position: where each FlowFile went and as how many messages, or why it was rejected."""
         rejections: dict[int, str] = {}
@@ -186,14 +186,14 @@ class PublishKafka(IntegrationProcessor):
             return sent, rejections
 
     def _send_all(
-        self, producer: "Producer", flowfiles: dict[int, FlowFile]
+        self, producer: Producer, flowfiles: dict[int, FlowFile]
     ) -> tuple[dict[int, tuple[str, int]], dict[int, str]]:
         from confluent_kafka import KafkaException
 
         errors: dict[int, KafkaError] = {}
         sent, refused, addresses = {}, {}, {}
 
-        def note(position: int, error: "KafkaError", message: object) -> None:
+        def note(position: int, error: KafkaError, message: object) -> None:
             errors.setdefault(position, error)
 
         for position, flowfile in flowfiles.items():
@@ -221,7 +221,7 @@ class PublishKafka(IntegrationProcessor):
             raise ConnectionError(f"Kafka did not take a message for {topic!r}: {errors[position].str()}")
         return sent, refused
 
-    def _send(self, producer: "Producer", topic: str, flowfile: FlowFile, on_error: Any) -> int:
+    def _send(self, producer: Producer, topic: str, flowfile: FlowFile, on_error: Any) -> int:
         options: dict[str, Any] = {}
         if self.partition and (number := self.partition.evaluate(flowfile)):
             if not number.isdecimal():
@@ -275,7 +275,7 @@ class PublishKafka(IntegrationProcessor):
         else:
             yield flowfile.read()
 
-    def _flush(self, producer: "Producer") -> None:
+    def _flush(self, producer: Producer) -> None:
         """Waits for as long as acknowledgments keep coming."""
         waiting = len(producer)
         while left := producer.flush(self._wait_seconds):

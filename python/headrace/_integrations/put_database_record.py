@@ -259,4 +259,8 @@ def _converted(database: Database, columns: dict[str, Column], records: Records)
             record[field] = (conversion(field, kind) or str)(record[field])
         return record
 
-    return map(convert, records.texts(), records if mixed else repeat({})) if fields else records.texts()
+    return (
+        map(convert, records.texts(), records if mixed else repeat({}), strict=False)
+        if fields
+        else records.texts()
+    )

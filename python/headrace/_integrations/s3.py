@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
 from itertools import chain, islice, takewhile
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from headrace._component import Service
 from headrace._core import Expression, FlowFile, Session
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from obstore import GetResult, ObjectMeta
     from obstore.store import S3Store
 
-T = TypeVar("T")
 
 _PAGE_COUNT = 1000
 _BATCH_COUNT, _BATCH_BYTES = 64, 64 << 20
@@ -118,7 +117,7 @@ class _S3Processor(IntegrationProcessor):
         given |= credentials.configuration() if credentials else {}
         config = {key: value for key, value in given.items() if value}
 
-        def open_bucket(name: str) -> "S3Store":
+        def open_bucket(name: str) -> S3Store:
             if not _BUCKET.fullmatch(name):
                 raise Rejected(f"{name!r} is not a valid name for a bucket")
             # The usual limit is on the whole request, which a large object may rightly pass.
@@ -229,7 +228,7 @@ class ListS3(_S3Processor):
         if not session.scheduled:
             session.pause(self.polling_interval)
 
-    def _list(self) -> Iterator["ObjectMeta"]:
+    def _list(self) -> Iterator[ObjectMeta]:
         # The library takes a prefix to be a folder, so this lists the folder from just before the prefix.
         folder, _, start = self.prefix.rpartition("/")
         before = self.prefix[:-1].rstrip("./") if start else None
@@ -237,13 +236,13 @@ class ListS3(_S3Processor):
         reached = takewhile(lambda one: one["path"][: len(self.prefix)] <= self.prefix, listed)
         return (one for one in reached if one["path"].startswith(self.prefix))
 
-    def _is_due(self, listed: "ObjectMeta") -> bool:
+    def _is_due(self, listed: ObjectMeta) -> bool:
         if self.delimiter and self.delimiter in listed["path"].removeprefix(self.prefix):
             return False
         age = max(datetime.now(UTC) - listed["last_modified"], timedelta())
         return self.minimum_object_age <= age <= (self.maximum_object_age or timedelta.max)
 
-    def _is_folder(self, listed: "ObjectMeta") -> bool:
+    def _is_folder(self, listed: ObjectMeta) -> bool:
         """The library lists the empty marker `folder/` as `folder`, which does not exist."""
         try:
             return listed["size"] == 0 and not self._store.head(listed["path"])
@@ -269,7 +268,7 @@ class _ObjectProcessor(_S3Processor):
             raise Rejected(f'{key!r} cannot be a key: a part of it is empty, "." or ".."')
         return bucket, key
 
-    def _in_parallel(
+    def _in_parallel[T](
         self, request: Callable[[FlowFile], T], flowfiles: list[FlowFile], threads: int = _PARALLEL_REQUESTS
     ) -> list[T | Exception]:
         """The answer for each FlowFile, or why it is rejected. An outage raises."""
@@ -323,7 +322,7 @@ class FetchS3Object(_ObjectProcessor):
             session.put_attributes(flowfile, attributes | place | {"s3.bucket": bucket, "s3.key": key})
             session.transfer(session.note(flowfile, "FETCH", f"s3://{bucket}/{key}"))
 
-    def _get(self, flowfile: FlowFile) -> "GetResult":
+    def _get(self, flowfile: FlowFile) -> GetResult:
         bucket, key = self._locate(flowfile)
         version = self.version and self.version.evaluate(flowfile)
         chosen = () if self.bucket.is_constant else ("NoSuchBucket",)
@@ -340,7 +339,7 @@ class FetchS3Object(_ObjectProcessor):
             return b"".join(chunks), attributes
 
     @staticmethod
-    def _stream(answer: "GetResult") -> tuple[Any, dict[str, str | None]]:
+    def _stream(answer: GetResult) -> tuple[Any, dict[str, str | None]]:
         own: dict[str, Any] = dict(answer.attributes)
         attributes = {name: value for name, value in own.items() if name.islower()} | {
             "mime.type": own.get("Content-Type"),
@@ -431,7 +430,7 @@ class PutS3Object(_ObjectProcessor):
         }
 
 
-def _objects_in(pages: Iterable[Sequence["ObjectMeta"]]) -> Iterator["ObjectMeta"]:
+def _objects_in(pages: Iterable[Sequence[ObjectMeta]]) -> Iterator[ObjectMeta]:
     from obstore.exceptions import InvalidPathError
 
     try:
@@ -449,6 +448,6 @@ def _unquoted(e_tag: str | None) -> str | None:
     return e_tag and e_tag.strip('"')
 
 
-def _version(listed: "ObjectMeta") -> str:
+def _version(listed: ObjectMeta) -> str:
     """A time alone would miss an object whose upload began before the last listing and ended after it."""
     return f"{listed['last_modified'].timestamp():.3f} {_unquoted(listed['e_tag'])}"

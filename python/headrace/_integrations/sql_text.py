@@ -180,7 +180,7 @@ def _argument(flowfile: FlowFile | None, number: int) -> object:
         raise Rejected(f"the statement has a parameter {number}, but there is no attribute {name}.value")
     try:
         return text if text is None or code is None else _typed(text, int(code), form)
-    except (ArithmeticError, LookupError, ValueError):
+    except ArithmeticError, LookupError, ValueError:
         raise Rejected(
             f"{name}.value, {text!r}, is not of the JDBC type {code} in the format {form or 'usual for it'}"
         ) from None

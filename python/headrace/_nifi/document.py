@@ -6,13 +6,11 @@ import os
 import re
 import zlib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from headrace._component import Json
 from headrace._units import PathLike
 from headrace.errors import InvalidFlowError
-
-T = TypeVar("T")
 
 MAX_BYTES = 64 << 20
 MAX_DEPTH = 100
@@ -24,7 +22,7 @@ _STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[][{}]')
 _ESCAPES = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]|(ud[89a-f]))", re.IGNORECASE)
 
 
-def expect(value: object, wanted: type[T], place: str) -> T:
+def expect[T](value: object, wanted: type[T], place: str) -> T:
     """A value that is missing or null is taken as empty."""
     if value is None:
         return wanted()

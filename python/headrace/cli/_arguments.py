@@ -31,7 +31,7 @@ def _moment(text: str) -> datetime:
     except ValueError:
         try:
             return datetime.now().astimezone() - to_timedelta(text)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise argparse.ArgumentTypeError(
                 f'{text!r} is neither a time such as 2026-01-31T12:00 nor an age such as "10 min"'
             ) from None

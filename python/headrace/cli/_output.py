@@ -50,7 +50,7 @@ def columns(rows: Iterable[Sequence[object]], alignments: str) -> list[str]:
     cells = [[f"{one:,}" if isinstance(one, int) else printable(str(one)) for one in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     formats = [f"{alignment}{width}" for alignment, width in zip(alignments, widths, strict=False)]
-    return ["  " + "  ".join(map(format, row, formats)).rstrip() for row in cells]
+    return ["  " + "  ".join(map(format, row, formats, strict=False)).rstrip() for row in cells]
 
 
 def local_time(time: datetime) -> str:

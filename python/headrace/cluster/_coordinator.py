@@ -13,7 +13,7 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 
@@ -46,13 +46,11 @@ from headrace.errors import (
     UsageError,
 )
 
-T = TypeVar("T")
-
 _DEFAULT_NODES = 3
 #: Even an idle processor needs a moment to stop.
 _LEAST_STOP_SECONDS = 1
 
-_open: "dict[Path, Coordinator]" = {}
+_open: dict[Path, Coordinator] = {}
 
 
 class Coordinator:
@@ -137,7 +135,7 @@ class Coordinator:
             raise NotFoundError(f"there is no node {name!r}. There are: {', '.join(self._members)}")
         return found[0]
 
-    def each(self, function: Callable[[Member], T]) -> dict[str, T]:
+    def each[T](self, function: Callable[[Member], T]) -> dict[str, T]:
         members = self.members
         return dict(zip((one.name for one in members), on_each(function, members), strict=True))
 
@@ -156,7 +154,7 @@ class Coordinator:
                 self._assign(
                     deadline, running=before.union(names) if is_running else before.difference(names)
                 )
-            except (NodeUnavailableError, EngineTimeoutError):
+            except NodeUnavailableError, EngineTimeoutError:
                 raise
             except BaseException:
                 self._assign(running=before)

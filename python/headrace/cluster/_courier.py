@@ -7,7 +7,7 @@ parcel is offered again under the same key, and a node that has it already takes
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from headrace._component import Processor
 from headrace._core import FlowFile, Session, format_size
@@ -16,7 +16,7 @@ from headrace.cluster._runtime import on_each
 from headrace.cluster._slots import owner_of
 from headrace.errors import EngineClosedError, EngineTimeoutError, NodeUnavailableError
 
-Parcel: TypeAlias = list[tuple[bytes, dict[str, str]]]
+type Parcel = list[tuple[bytes, dict[str, str]]]
 
 #: The attribute with the uuid that a FlowFile had on the node that it came from.
 PREVIOUS_UUID = "cluster.previous.uuid"
@@ -92,6 +92,6 @@ class Courier(Processor):
     def _offer(self, node: str, flowfiles: list[FlowFile]) -> bool:
         try:
             self._home.post(node, self._connection, packed(flowfiles))
-        except (NodeUnavailableError, EngineClosedError, EngineTimeoutError):
+        except NodeUnavailableError, EngineClosedError, EngineTimeoutError:
             return False
         return True

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any, TypeVar
+from typing import Any
 
 from headrace.cluster._node import Assignment
 from headrace.cluster._runtime import Handle
@@ -17,8 +17,6 @@ from headrace.errors import (
     NodeUnavailableError,
     StartError,
 )
-
-T = TypeVar("T")
 
 _RETRY_SECONDS = 0.05
 _REOPEN_SECONDS = 0.2
@@ -42,7 +40,7 @@ class Member:
         """Calls a method of its engine."""
         return self.call("ask", method, arguments, options)
 
-    def unless_down(self, answer: Future[T]) -> T:
+    def unless_down[T](self, answer: Future[T]) -> T:
         """Waits for a call that goes on in the background, but not for a restart."""
         while not wait([answer], _RETRY_SECONDS).done:
             if self.is_down:
@@ -81,7 +79,7 @@ class Member:
             self.handle.call("configure", self._assignment)
         self.problem, self.is_down = None, False
 
-    def _persist(self, attempt: Callable[[], T]) -> T:
+    def _persist[T](self, attempt: Callable[[], T]) -> T:
         deadline = None
         while not self._ended.is_set():
             began = time.monotonic()

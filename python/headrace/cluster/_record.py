@@ -27,7 +27,7 @@ class Record:
     move: str | None = None
 
     @staticmethod
-    def load(path: Path) -> "Record | None":
+    def load(path: Path) -> Record | None:
         if not path.exists():
             return None
         try:

@@ -3,10 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
-from typing import Any, Protocol, TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
+from typing import Any, Protocol
 
 
 class Handle(Protocol):
@@ -24,7 +21,7 @@ class Runtime(Protocol):
         """Starts a `Node` where `resource` is, or else on this machine, and again whenever it dies."""
 
 
-def in_background(function: Callable[..., R], *arguments: object) -> Future[R]:
+def in_background[R](function: Callable[..., R], *arguments: object) -> Future[R]:
     """On a daemon thread, unlike an executor's, so that a silent node cannot keep the process from ending."""
     future: Future[R] = Future()
 
@@ -38,7 +35,7 @@ def in_background(function: Callable[..., R], *arguments: object) -> Future[R]:
     return future
 
 
-def on_each(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def on_each[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """Runs them all at once and to their end, and then raises the first error."""
     futures = [in_background(function, item) for item in items]
     wait(futures)

@@ -17,7 +17,7 @@ class Validator:
     def accepts(self, text: str) -> bool:
         try:
             return self.test(text) is not False
-        except (ValueError, re.error):
+        except ValueError, re.error:
             return False
 
 

@@ -2,9 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -13,7 +10,7 @@ class ProcessorConfiguration:
     configuration: str
 
 
-def use_case(*arguments: object, **keywords: object) -> Callable[[T], T]:
+def use_case[T](*arguments: object, **keywords: object) -> Callable[[T], T]:
     return lambda processor: processor
 
 

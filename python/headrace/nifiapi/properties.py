@@ -62,7 +62,7 @@ class ResourceDefinition:
 
 
 class PropertyDependency:
-    def __init__(self, property_descriptor: "PropertyDescriptor", *dependent_values: str) -> None:
+    def __init__(self, property_descriptor: PropertyDescriptor, *dependent_values: str) -> None:
         self.property_descriptor, self.dependent_values = property_descriptor, dependent_values
 
 
@@ -135,7 +135,7 @@ class PropertyValue:
     def asDataSize(self, unit: DataUnit) -> float | None:
         return None if self._text is None else _core.parse_size(self._text) / unit.value
 
-    def evaluateAttributeExpressions(self, flowfile: InputFlowFile | None = None) -> "PropertyValue":
+    def evaluateAttributeExpressions(self, flowfile: InputFlowFile | None = None) -> PropertyValue:
         if self._text is None:
             return self
         return PropertyValue(_compile(self._text).evaluate(flowfile._flowfile if flowfile else None))

@@ -138,4 +138,6 @@ def parts_of(table: Any) -> Iterator[_core.RecordSet]:
         for batch in stream:
             for start in range(0, len(batch), _ROWS_AT_ONCE):
                 part = batch.slice(start, _ROWS_AT_ONCE)
-                yield _core.RecordSet.of_columns(len(part), list(map(_column, names, part.columns)))
+                yield _core.RecordSet.of_columns(
+                    len(part), list(map(_column, names, part.columns, strict=False))
+                )

@@ -81,7 +81,7 @@ class _Raw(io.RawIOBase):
     def writable(self) -> bool:
         return True
 
-    def write(self, buffer: "ReadableBuffer") -> int:
+    def write(self, buffer: ReadableBuffer) -> int:
         self._sink.write(data := bytes(buffer))
         self._position += len(data)
         return len(data)

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 /// Orders a queue, lowest first and bytewise. Entries of equal rank are first in, first out, and the
 /// empty rank is the fast path for that.
-pub type Rank = SmallVec<[u8; 16]>;
+pub type Rank = SmallVec<u8, 16>;
 
 /// Stands for an entry that a transaction has taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +50,7 @@ pub struct Change {
     pub flowfile: FlowFile,
     /// Without one, the FlowFile leaves the flow.
     pub destination: Option<Destination>,
-    pub events: SmallVec<[Event; 2]>,
+    pub events: SmallVec<Event, 2>,
 }
 
 impl Change {

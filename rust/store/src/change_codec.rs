@@ -339,7 +339,7 @@ impl<'a> Decoder<'a> {
         self.read[1].apply(&mut self.reader, &mut change.flowfile)?;
         if flags & TO_QUEUE != 0 {
             let queue = self.name()?;
-            let rank = if flags & RANKED != 0 { Rank::from_slice(self.reader.bytes()?) } else { Rank::new() };
+            let rank = if flags & RANKED != 0 { Rank::from(self.reader.bytes()?) } else { Rank::new() };
             let sequence = if flags & PLACED != 0 { self.reader.step(&mut self.sequence)? } else { LAST };
             if flags & PLACED != 0 && sequence > LARGEST_AMOUNT {
                 return Err(malformed());

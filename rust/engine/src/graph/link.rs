@@ -127,8 +127,10 @@ impl Prioritizer {
     fn extend(self, rank: &mut Rank, flowfile: &FlowFile) {
         let age = [flowfile.lineage_start_ms, flowfile.id.number];
         match self {
-            Self::Oldest => rank.extend_from_slice(age.map(u64::to_be_bytes).as_flattened()),
-            Self::Newest => rank.extend_from_slice(age.map(|field| (!field).to_be_bytes()).as_flattened()),
+            Self::Oldest => rank.extend_from_slice_copy(age.map(u64::to_be_bytes).as_flattened()),
+            Self::Newest => {
+                rank.extend_from_slice_copy(age.map(|field| (!field).to_be_bytes()).as_flattened())
+            }
             Self::Attribute => {
                 let Some(text) = flowfile.attribute("priority") else { return rank.push(2) };
                 match text.trim().parse::<i64>().ok().filter(|_| !text.contains('+')) {

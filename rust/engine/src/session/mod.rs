@@ -32,7 +32,7 @@ use crate::{Cancellation, Error, ErrorReport, Relationship, Result, redact};
 pub struct Item {
     flowfile: FlowFile,
     birth: Birth,
-    notes: SmallVec<[Event; 1]>,
+    notes: SmallVec<Event, 1>,
 }
 
 #[derive(Clone, Copy)]

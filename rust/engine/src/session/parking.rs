@@ -18,8 +18,8 @@ pub(crate) fn stored_timer(store: &Store, processor: &str) -> Option<u64> {
 
 /// The leading byte makes any key a valid rank.
 fn rank_of(key: &[u8]) -> Rank {
-    let mut rank = Rank::from_slice(&[0]);
-    rank.extend_from_slice(key);
+    let mut rank = Rank::from(&[0]);
+    rank.extend_from_slice_copy(key);
     rank
 }
 
@@ -49,7 +49,7 @@ impl Session {
         limit: usize,
         mut accept: impl FnMut(&[u8], &FlowFile) -> bool,
     ) -> Result<Vec<Item>> {
-        let pick = Pick::between(&rank_of(start), &end.map_or(Rank::from_slice(&[1]), rank_of));
+        let pick = Pick::between(&rank_of(start), &end.map_or(Rank::from(&[1]), rank_of));
         self.take_parked(&pick, limit, |entry| accept(&entry.rank()[1..], &entry.flowfile))
     }
 
@@ -65,7 +65,7 @@ impl Session {
         };
         let mut ranked: Vec<_> = items.drain(..).map(|item| (stored_rank(&item), item)).collect();
         for (rank, own) in
-            self.parked.range_mut(rank.clone().unwrap_or_default()..=rank.unwrap_or(Rank::from_slice(&[1])))
+            self.parked.range_mut(rank.clone().unwrap_or_default()..=rank.unwrap_or(Rank::from(&[1])))
         {
             let count = own.len().min(limit - ranked.len());
             self.open_count += count;

@@ -140,7 +140,7 @@ impl<'a> Message<'a> {
             }
             rest = rest.strip_prefix(']')?;
         }
-        Some(rest).filter(|_| !self.structured_data.is_empty())
+        (!self.structured_data.is_empty()).then_some(rest)
     }
 }
 

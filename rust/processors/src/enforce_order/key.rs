@@ -24,10 +24,10 @@ impl Place {
     pub fn key(self, group: &str) -> Rank {
         let length = 8 - self.order.leading_zeros() as u8 / 8;
         let mut key = prefix(group, if self.order < 0 { NEGATIVE } else { NEGATIVE + 1 + length });
-        key.extend_from_slice(&self.order.to_be_bytes()[8 - usize::from(length)..]);
+        key.extend_from_slice_copy(&self.order.to_be_bytes()[8 - usize::from(length)..]);
         match self.since_ms {
-            ..SHORT_TIME_MS => key.extend_from_slice(&(self.since_ms as u32).to_be_bytes()),
-            _ => key.extend_from_slice(&(self.since_ms | LONG_TIME).to_be_bytes()),
+            ..SHORT_TIME_MS => key.extend_from_slice_copy(&(self.since_ms as u32).to_be_bytes()),
+            _ => key.extend_from_slice_copy(&(self.since_ms | LONG_TIME).to_be_bytes()),
         }
         key
     }
@@ -46,7 +46,7 @@ pub fn bounds(group: &str) -> (Rank, Rank) {
 }
 
 fn prefix(group: &str, last: u8) -> Rank {
-    let mut key = Rank::from_slice(group.as_bytes());
+    let mut key = Rank::from(group.as_bytes());
     key.push(last);
     key
 }

@@ -35,7 +35,7 @@ fn decoded(text: &str) -> Vec<u8> {
     for part in parts {
         match part.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
             Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(2))),
-            None => bytes.extend([b'%'].into_iter().chain(part.bytes())),
+            None => bytes.extend("%".bytes().chain(part.bytes())),
         }
     }
     bytes

@@ -138,9 +138,8 @@ impl Dialect {
                     'n' | '\n' => Some('\n'),
                     'r' | '\r' => Some('\r'),
                     't' | '\t' => Some('\t'),
-                    _ => Some(next).filter(|_| {
-                        [quote, escape, comment].contains(&Some(next)) || self.separator.contains(next)
-                    }),
+                    _ => ([quote, escape, comment].contains(&Some(next)) || self.separator.contains(next))
+                        .then_some(next),
                 },
                 next => quote.filter(|_| is_quoted && Some(letter) == quote && next == quote),
             };

@@ -109,7 +109,7 @@ impl Workload {
             Patch::default().set("label", &item.label).apply(&mut change.flowfile.attributes);
             if let Some(to) = self.random.usize(..4).checked_sub(1) {
                 item.rank = if to == 2 { vec![self.random.u8(..4)] } else { vec![] };
-                change = change.to(Destination::new(Name::new(QUEUES[to]), Rank::from_slice(&item.rank)));
+                change = change.to(Destination::new(Name::new(QUEUES[to]), Rank::from(&item.rank[..])));
                 let queue = &mut model.queues[to];
                 queue.insert(queue.partition_point(|other| other.rank <= item.rank), item);
             }
