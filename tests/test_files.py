@@ -203,3 +203,12 @@ def test_written_file_is_independent_of_copies_that_are_still_queued(state, fold
         engine.run_until_idle()
         (folder / "a").write_text("edited")
         assert engine.drain("out")[0].read() == b"x" * 20_000_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only /proc shows who is writing")
+def test_file_that_was_read_is_not_deleted_under_its_writer(state, folder):
+    settled_file(folder / "a", "one")
+    with (folder / "a").open("a"):
+        assert read(state, folder) == ["one"]
+        assert (read(state, folder, keep_source_file=False), os.listdir(folder)) == ([], ["a"])
+    assert (read(state, folder, keep_source_file=False), os.listdir(folder)) == ([], [])

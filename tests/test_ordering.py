@@ -392,3 +392,22 @@ def test_a_deep_shuffle_of_many_groups_comes_out_whole_through_kills(state):
         story = [event.type for event in engine.lineage(flowfile.uuid).events]
     assert left == {group: list(range(n, count, 5)) for n, group in enumerate(groups)}
     assert story == ["RECEIVE", "ATTRIBUTES_MODIFIED", "ROUTE", "DROP"]
+
+
+def test_a_deep_wait_times_out_while_other_input_stays_queued(state):
+    flow = hr.Flow()
+    flow.input("in")
+    flow.output("out")
+    flow.add("order", EnforceOrder("seq", group_identifier="${g}", wait_timeout="3 sec"))
+    flow.connect("in", "order")
+    flow.connect("order", "out", max_count=10)
+    flow.terminate("order", "overtook")
+    with hr.Engine(state, flow) as engine:
+        engine.send_many("in", numbered(range(1, 60_001), g="stalled"))
+        engine.run_until_idle(timers=False)
+        engine.send_many("in", numbered(range(100_000), g="busy"))
+        engine.start()
+        while engine.status().processors["order"].parked >= 60_000:
+            with engine.receive("out", limit=10, timeout=10):
+                time.sleep(0.01)
+        assert len(engine.queue("in-order")) > 0

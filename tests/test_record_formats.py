@@ -332,6 +332,9 @@ def test_a_title_as_wide_as_a_narrow_table_does_not_pass_for_its_header(title, t
     "text",
     [
         "key,value\nhost,localhost\nport,80\ntries,3\n",
+        "Order ID,Customer\nA1001,Ana\n1002,Bo\n1003,Cy\n",
+        "Student Name,Score\nAna,absent\nBo,71\nCy,80\n",
+        "Plan Name,Price\nBasic,Free\nPro,$10\nTeam,$25\n",
         "First name,Age\nAna,n/a\nBo,3\nCy,4\n",
         "First name,Age,Height\nAna,secret,secret\nBo,3,90\nCy,4,100\n",
         "First name,Home town\nAna,Köln\nBo,Paris\nCy,Rome\n",
@@ -361,3 +364,13 @@ def test_a_point_that_may_mark_thousands_is_not_taken_for_a_decimal_point():
 def test_commas_between_digits_can_stay_text():
     assert converted("a;b\n1,5;x\n", CSVReader(decimal_comma=False)) == b'[{"a":"1,5","b":"x"}]'
     assert converted("a;b\n1,5;1\nx;2\n") == b'[{"a":"1,5","b":1},{"a":"x","b":2}]'
+
+
+def test_a_declared_type_neither_hides_a_thousands_mark_nor_has_its_text_rewritten():
+    def reader(kind):
+        return CSVReader(decimal_comma=True, schema_text=schema(a=kind))
+
+    assert "may mark thousands" in refusal("a;b\n1.234;x\n1.234,5;x\n", reader("double"))
+    assert converted("a;b\n1.234,5;x\n", reader("string")) == b'[{"a":"1.234,5"}]'
+    points = converted("lat;b\n52.5201;1,5\n48.137;2\n", CSVReader(decimal_comma=True))
+    assert [row["lat"] for row in json.loads(points)] == [52.5201, 48.137]

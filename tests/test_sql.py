@@ -400,3 +400,19 @@ def test_declaring_them_imports_none_of_their_libraries():
         f"import sys; from headrace.processors import *; print(ListS3('b'), {libraries} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "ListS3(bucket='b') set()\n"
+
+
+def test_a_number_keeps_its_type_in_an_untyped_column_whatever_shares_its_batch(sqlite):
+    sqlite("CREATE TABLE t (v)")
+    assert not sqlite.put("v\n9007199254740993\n", "v\n1.5\n", reader=CSVReader())
+    assert not sqlite.put("v\n1\n", "v\n1.5\n", reader=CSVReader())
+    assert sqlite("SELECT quote(v) FROM t") == [("9007199254740993",), ("1.5",), ("1",), ("1.5",)]
+
+
+def test_a_schedule_lets_one_query_through_at_each_tick(sqlite):
+    flow = sqlite.flow(ExecuteSQLRecord, "SELECT 1 AS a", shape=lambda step: through(step, schedule="1 hour"))
+    with hr.Engine(None, flow) as engine:
+        engine.send_many("in", [""] * 5)
+        engine.start()
+        wait_until(lambda: len(engine.queue("step-out")))
+        assert len(engine.queue("in-step")) == 4

@@ -1,6 +1,8 @@
 """`processes=`: functions in worker processes keep order and outlive a worker's death."""
 
 import os
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -196,3 +198,28 @@ def test_mistakes_are_named():
             hr.Engine(None, line(processor), start=True)
     with pytest.raises(hr.InvalidFlowError, match="already use every core"):
         hr.Engine(None, lines_flow(RouteLines(key="$.a", processes=2)))
+
+
+ANNOTATED = """
+from dataclasses import dataclass
+import headrace as hr
+from flows import run, through
+
+type Text = str
+
+@dataclass
+class Box:
+    held: Unimported
+
+def helper(text: Text) -> Text:
+    return text.upper()
+
+def shout(flowfile: Unimported, times=2) -> Unimported:
+    return helper(Box(flowfile.text()).held) * times
+
+assert [one.text() for one in run(through(hr.Transform(shout, processes=1)), ["a"])] == ["AA"]
+"""
+
+
+def test_a_scripts_function_reaches_a_worker_whatever_its_annotations_name():
+    subprocess.run([sys.executable, "-c", ANNOTATED], cwd=Path(__file__).parent, check=True, timeout=100)

@@ -1,13 +1,16 @@
 # Not run. Build it from the top of the repository:
 #   docker build -f examples/cluster/Dockerfile -t headrace-cluster .
-FROM rust:1-bookworm AS build
-RUN apt-get update && apt-get install -y --no-install-recommends python3-dev python3-venv
+FROM rust:1.100-bookworm AS rust
+
+FROM python:3.14-bookworm AS build
+COPY --from=rust /usr/local/cargo /usr/local/cargo
+COPY --from=rust /usr/local/rustup /usr/local/rustup
+ENV PATH=/usr/local/cargo/bin:$PATH CARGO_HOME=/usr/local/cargo RUSTUP_HOME=/usr/local/rustup
 COPY . /source
 RUN python3 -m venv /venv && /venv/bin/pip install '/source[ray,postgres]'
 
-FROM debian:bookworm-slim
-RUN apt-get update && apt-get install -y --no-install-recommends python3 ca-certificates \
-    && rm -rf /var/lib/apt/lists/* && useradd --create-home --uid 1000 headrace
+FROM python:3.14-slim-bookworm
+RUN useradd --create-home --uid 1000 headrace
 COPY --from=build /venv /venv
 COPY examples/cluster/app.py /app/app.py
 USER 1000

@@ -51,6 +51,7 @@ class Property[T]:
         sensitive: bool = False,
         listen_port: ListenPort | None = None,
     ) -> None:
+        type = getattr(type, "__value__", type)  # An alias stands for its type.
         if listen_port is not None and (not isinstance(listen_port, ListenPort) or type not in (int, str)):
             raise TypeError('a listen port is declared as Property(int, listen_port=ListenPort("TCP"))')
         if listen_port is not None and sensitive:

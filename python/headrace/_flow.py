@@ -112,7 +112,7 @@ class Flow(Drawn):
 
         return load(path, as_names(ignore))
 
-    def save(self, path: PathLike, *, properties: Properties | None = None) -> Report:
+    def save(self, path: PathLike, *, properties: Properties | None = None) -> "Report":
         """Writes a NiFi flow definition, or a `flow.json.gz` if the name ends in `.gz`.
 
         Secrets are left out, unless it is a `flow.json.gz` and `properties` has a `nifi.sensitive.props.key`.
@@ -122,13 +122,13 @@ class Flow(Drawn):
 
         return save(self, path, properties)
 
-    def report(self, *, properties: Properties | None = None) -> Report:
+    def report(self, *, properties: Properties | None = None) -> "Report":
         """All that will not run, and why. `properties` are the engine's, for their key to `enc{...}` values."""
         from headrace._hosting import report_on
 
         return report_on(self, properties)
 
-    def listen_ports(self, *, listen_host: str = "127.0.0.1") -> ListenPorts:
+    def listen_ports(self, *, listen_host: str = "127.0.0.1") -> "ListenPorts":
         """What it will listen on, without running anything. `listen_host` is that of its engine."""
         from headrace._listen_ports import listen_ports
 

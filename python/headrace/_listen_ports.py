@@ -102,7 +102,7 @@ class ListenPorts(Table[DiscoveredPort]):
 
 
 def listen_ports(
-    flow: PathLike | Deployable | Mapping[str, Deployable], *, listen_host: str = LOOPBACK
+    flow: "PathLike | Deployable | Mapping[str, Deployable]", *, listen_host: str = LOOPBACK
 ) -> ListenPorts:
     """The listen ports of a flow file, a state directory, a flow, a Connector, or several of those by name.
 

@@ -46,12 +46,12 @@ class Pool:
 
     def start(self) -> None:
         """Returns once every worker has loaded the function."""
-        import cloudpickle
+        from headrace._pickling import pickled
 
         if not 1 <= self.size <= MOST_PROCESSES:
             raise ValueError(f"processes must be from 1 to {MOST_PROCESSES}, not {self.size}")
         try:
-            self._setup: bytes = cloudpickle.dumps((self._task, self._function.given))
+            self._setup: bytes = pickled((self._task, self._function.given))
         except Exception as error:
             raise TypeError(
                 f"{self._function.text} cannot be sent to a worker process: {error}. Have it open files, locks "

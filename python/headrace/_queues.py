@@ -22,7 +22,7 @@ _ASYNC_SLICE_SECONDS = 0.1
 class Queue:
     """A connection, a held queue, or all that waits at an output port."""
 
-    def __init__(self, engine: Engine, id: str) -> None:
+    def __init__(self, engine: "Engine", id: str) -> None:
         # The engine is kept too, since it closes once nothing refers to it.
         self._engine, self._core, self.id = engine, engine._core, id
         self._core.depth(id)

@@ -64,7 +64,7 @@ class Server:
 
     def __init__(
         self,
-        engine: Engine,
+        engine: "Engine",
         port: int = 0,
         *,
         host: str = "127.0.0.1",

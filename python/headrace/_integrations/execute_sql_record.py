@@ -91,7 +91,8 @@ class ExecuteSQLRecord(IntegrationProcessor):
             return
         # An outage undoes the whole trigger. So one that may write takes a single FlowFile, and the next try
         # stops short of the FlowFile that met it.
-        limit = (self._answered_before_outage or _BATCH_COUNT) if self.read_only else 1
+        takes_many = self.read_only and not session.scheduled
+        limit = (self._answered_before_outage or _BATCH_COUNT) if takes_many else 1
         self._answered_before_outage, deadline = 0, time.monotonic() + _BATCH_SECONDS
         for answered in range(limit):
             if not (taken := session.get(1)):

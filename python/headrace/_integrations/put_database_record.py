@@ -116,19 +116,16 @@ class PutDatabaseRecord(SqlWriter):
     def _may_have_lost_types(self, database: Database, table: Table, records: Records) -> list[str]:
         """FlowFiles that are read together share their types, and one must not change another's values."""
 
-        def is_at_stake(field: str, column: Column) -> bool:
-            if not (as_truth := database.conversion(column, "boolean")):
-                return False
+        def is_at_stake(field: str, kind: str, column: Column) -> bool:
             if database.conversion(column, "integer"):
-                return True
+                return kind not in ("integer", "boolean", "mixed")
+            if kind != "text" or not (as_truth := database.conversion(column, "boolean")):
+                return False
             texts = {record.get(field) for record in records.texts()}
             return any(as_truth(text) != text for text in texts if text)
 
-        return [
-            field
-            for field, kind in records.types.items()
-            if kind == "text" and (column := self._column(table, field)) and is_at_stake(field, column)
-        ]
+        columns = ((field, kind, self._column(table, field)) for field, kind in records.types.items())
+        return [field for field, kind, column in columns if column and is_at_stake(field, kind, column)]
 
     def _read_by_types(self, flowfiles: Iterable[FlowFile], fields: list[str]) -> Iterator[Records]:
         """Reads neighbours together if they agree on the types of these fields."""

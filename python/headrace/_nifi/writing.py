@@ -229,7 +229,7 @@ class _Writer:
         for name, text in given.items():
             one = declared.get(name) or declaration.get("dynamic") or {}
             if text is None:
-                if limit := one.get("nifi_default"):
+                if not one.get("extension") and (limit := one.get("nifi_default")):
                     reason = f"{name}: it has no limit here, and NiFi's is {limit}"
                     self.problems.append(Problem(path, reason, blocks=False))
                 continue

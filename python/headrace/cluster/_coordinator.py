@@ -15,11 +15,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from headrace._connector import Connector
 from headrace._engine import Engine
 from headrace._hosting import DEFAULT, built_flow
+from headrace._pickling import pickled
 from headrace._plan import Plan
 from headrace._process import in_ipython
 from headrace.cluster._deadline import Deadline
@@ -207,7 +206,7 @@ class Coordinator:
     def _prepare(self, connector: Connector) -> tuple[bytes, Layout]:
         """Finds the flow's own mistakes before any node is troubled."""
         try:
-            code = cloudpickle.dumps(connector)
+            code = pickled(connector)
         except Exception as error:
             raise InvalidFlowError(
                 f"the flow cannot be sent to the nodes: {error}. Open files and connections in on_start"

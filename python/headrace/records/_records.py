@@ -70,13 +70,13 @@ class Records:
         """Each record as a tuple in the order of `names`, with `None` for a field that it lacks."""
         return chain.from_iterable(batch.rows() for batch in self._core.batches())
 
-    def arrow_batches(self) -> pyarrow.RecordBatchReader:
+    def arrow_batches(self) -> "pyarrow.RecordBatchReader":
         """A stream of Arrow batches. Needs `pip install 'headrace[arrow]'`."""
         from headrace.records import _arrow
 
         return _arrow.stream_of(self._core)
 
-    def to_arrow(self) -> pyarrow.Table:
+    def to_arrow(self) -> "pyarrow.Table":
         """All of them in memory. Needs `pip install 'headrace[arrow]'`."""
         return self.arrow_batches().read_all()
 

@@ -144,6 +144,7 @@ impl Provenance<'_> {
                 continue;
             }
             let (room, mut last) = (count - found.len(), VecDeque::new());
+            patience.check()?;
             query.since_us = since_us;
             self.each(&query, patience, |event| {
                 if is_wanted(&event) {

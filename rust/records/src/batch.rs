@@ -114,10 +114,11 @@ impl Batch {
         self.cells.iter().map(|cell| self.value(cell))
     }
 
-    /// Replaces the text of each value for which `change` gives another.
-    pub(crate) fn rewrite(&mut self, change: impl Fn(&str) -> Option<String>) {
+    /// Replaces the text of each value for which `change`, given its field, gives another.
+    pub(crate) fn rewrite(&mut self, change: impl Fn(usize, &str) -> Option<String>) {
         for cell in &mut self.cells {
-            if let Some(text) = change(&self.text[cell.start as usize..cell.end as usize]) {
+            if let Some(text) = change(cell.field.into(), &self.text[cell.start as usize..cell.end as usize])
+            {
                 cell.start = self.text.len() as u32;
                 self.text.push_str(&text);
                 cell.end = self.text.len() as u32;

@@ -68,7 +68,7 @@ impl Store {
         let times_us = since_us..search.until_us.map_or(u64::MAX, |until| until.saturating_add(1));
         let mut walk = Walk { store: self, buckets, times_us, visit };
         for segment in segments.iter().filter(|segment| segment.end > 0 && segment.last_time_us >= since_us) {
-            if walk.segment(segment)?.is_break() {
+            if walk.segment(segment)?.is_break() || segment.last_time_us >= walk.times_us.end {
                 break;
             }
         }

@@ -72,7 +72,7 @@ def execute(arguments: argparse.Namespace) -> int:
         print(printable(f"Deleted {path}"), file=sys.stderr)
     for path in destination.spared:
         print(printable(f"Kept {path}, which is not known to be earlier output"), file=sys.stderr)
-    _summarise(arguments, len(inputs), outputs, folders)
+    _summarise(arguments, len(inputs), outputs, folders, destination.spared)
     return OK
 
 
@@ -103,7 +103,7 @@ def _json_path(text: str | None) -> str | None:
 
 
 def _summarise(
-    arguments: argparse.Namespace, files: int, outputs: list[Output], folders: dict[str, str]
+    arguments: argparse.Namespace, files: int, outputs: list[Output], folders: dict[str, str], kept: list[str]
 ) -> None:
     lines: Counter[str] = Counter()
     for output in outputs:
@@ -131,5 +131,6 @@ def _summarise(
         "bad_rows": bad_rows,
         "keys": {key: {"folder": folders[key], "lines": number} for key, number in ranked},
         "errors": [{"file": one.input.label, "bad_rows": one.lines, "first": one.error} for one in bad],
+        "kept": kept,
     }
     show(arguments, data, "\n".join(text))

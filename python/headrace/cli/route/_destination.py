@@ -69,7 +69,8 @@ class Destination:
         if not may_overwrite:
             self._refuse_changes(earlier - others, others, placed)
         for place, output in placed.items():
-            mark(output.path, place, output.input.identity)
+            is_there = place in earlier and not may_overwrite
+            mark(self._at(*place) if is_there else output.path, place, output.input.identity)
         for folder in needed.keys() - entries.keys():
             os.rename(needed[folder], self._at(folder))
         added = {place for place in placed if place[0] in entries and (may_overwrite or place not in earlier)}

@@ -13,7 +13,7 @@ pub struct Groups {
     pub agenda: Agenda,
     /// The time that the processor's timer was last set for.
     timer_ms: Option<u64>,
-    /// The last time at which no group had parked FlowFiles left to release.
+    /// The last time at which no group was kept waiting to release or to time out.
     pub caught_up_ms: u64,
 }
 

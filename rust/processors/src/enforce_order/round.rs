@@ -61,7 +61,7 @@ impl<'a> Round<'a> {
 
     pub fn run(mut self, groups: &mut Groups) -> Result<()> {
         let is_caught_up = groups.agenda.due(0).next().is_none();
-        if is_caught_up {
+        if groups.agenda.due(self.now_ms).next().is_none() {
             groups.caught_up_ms = self.now_ms;
         }
         let parked_count = self.session.parked_count();
@@ -71,6 +71,8 @@ impl<'a> Round<'a> {
         self.reads_input = is_caught_up || self.defers;
         if self.defers {
             self.room = 0;
+        } else if is_caught_up {
+            groups.caught_up_ms = self.now_ms;
         }
         // If the state was cleared, what is still parked starts afresh.
         if groups.by_name.is_empty() {

@@ -3,6 +3,7 @@ use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use headrace_engine::expression::java_regex::Regex;
@@ -13,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::error_at;
 use super::listing::{Bounds, Found, Search, Version, rest_after};
-use super::writers::files_being_written;
+use super::writers::Writers;
 
 /// A trigger ends once it has read this much, so that the next processor can start.
 const BATCH_BYTES: u64 = 8 << 20;
@@ -126,7 +127,7 @@ impl Reader {
     }
 
     /// Lists the files that are new and have settled, and tells the session when to look again.
-    fn list(&self, session: &mut Session) -> Result<VecDeque<Found>> {
+    fn list(&self, later_writers: &Arc<Writers>, session: &mut Session) -> Result<VecDeque<Found>> {
         let (settings, began) = (&self.settings, Instant::now());
         let found = self.search().run()?;
         self.search().forget_vanished(&found, session)?;
@@ -140,7 +141,7 @@ impl Reader {
         for file in found {
             if session.state(&file.key()).is_some_and(|known| known.starts_with(&memo(file.version, ""))) {
                 already_read += 1;
-                self.delete_when_durable(file, session);
+                self.delete_when_durable(file, later_writers.clone(), session);
                 continue;
             }
             match bounds.wait_for(file.version) {
@@ -150,10 +151,8 @@ impl Reader {
             }
         }
         // A writer may only be pausing, and what it wrote to a deleted file would be lost.
-        if !settings.keep_source_file && !ready.is_empty() {
-            let open = files_being_written();
-            ready.retain(|file| !fs::canonicalize(&file.path).is_ok_and(|path| open.contains(&path)));
-        }
+        let writers = Writers::default();
+        ready.retain(|file| settings.keep_source_file || !writers.have_open(&file.path));
         self.already_read.lock().get_or_insert_with(|| {
             if already_read > 0 {
                 log::info!(
@@ -170,7 +169,7 @@ impl Reader {
     }
 
     /// Returns how many bytes it read.
-    fn take(&self, file: Found, session: &mut Session) -> Result<u64> {
+    fn take(&self, file: Found, later_writers: &Arc<Writers>, session: &mut Session) -> Result<u64> {
         let source = match File::open(&file.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(0),
             other => other.map_err(error_at(&file.path))?,
@@ -198,14 +197,15 @@ impl Reader {
             session.transfer(item, SUCCESS)?;
         }
         session.set_state(&key, Some(memo(file.version, &digest)));
-        self.delete_when_durable(file, session);
+        self.delete_when_durable(file, later_writers.clone(), session);
         Ok(size)
     }
 
-    fn delete_when_durable(&self, file: Found, session: &mut Session) {
+    /// A file that is spared keeps its memo, so a later listing deletes it or reads its next version.
+    fn delete_when_durable(&self, file: Found, writers: Arc<Writers>, session: &mut Session) {
         if !self.settings.keep_source_file {
             session.on_durable(move || match fs::metadata(&file.path) {
-                Ok(metadata) if Version::of(&metadata) == file.version => {
+                Ok(metadata) if Version::of(&metadata) == file.version && !writers.have_open(&file.path) => {
                     fs::remove_file(&file.path).map_err(error_at(&file.path))
                 }
                 _ => Ok(()),
@@ -224,14 +224,14 @@ impl Processor for Reader {
 
     fn on_trigger(&self, session: &mut Session) -> Result<()> {
         let mut pending = self.pending.lock();
-        let is_fresh = pending.is_empty();
+        let (is_fresh, later_writers) = (pending.is_empty(), Arc::default());
         if is_fresh {
-            *pending = self.list(session)?;
+            *pending = self.list(&later_writers, session)?;
         }
         let (mut taken, mut bytes, mut unreadable) = (0, 0, None);
         while taken < self.settings.batch_size.get() && bytes < BATCH_BYTES {
             let Some(file) = pending.pop_front() else { break };
-            match self.take(file, session) {
+            match self.take(file, &later_writers, session) {
                 Ok(size) => (taken, bytes) = (taken + 1, bytes + size),
                 Err(error) if error.is_outage() => {
                     pending.clear();

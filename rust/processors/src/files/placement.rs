@@ -89,11 +89,11 @@ impl Unsynced {
             .ancestors()
             .take_while(|path| !self.directories.contains(*path) && !path.is_dir())
             .count();
-        if missing > 0 {
-            fs::create_dir_all(directory).map_err(error_at(directory))?;
-            directory.ancestors().skip(1).take(missing).for_each(|parent| self.add(parent));
-        }
-        Ok(())
+        let created = if missing == 0 { Ok(()) } else { fs::create_dir_all(directory) };
+        // One that fails may still have made some.
+        let parents = directory.ancestors().skip(1).take(missing);
+        parents.filter(|parent| created.is_ok() || parent.is_dir()).for_each(|parent| self.add(parent));
+        created.map_err(error_at(directory))
     }
 
     pub fn sync(&mut self) -> Result<()> {

@@ -24,12 +24,8 @@ fn with_point(text: &str) -> Option<String> {
     Some(whole + "." + fraction).filter(|number| Digits::of(number).is_some())
 }
 
-pub fn replace(batch: &mut Batch) {
-    batch.rewrite(with_point);
-}
-
 /// The name of a column that holds nothing but numbers, and one of them that `is_doubtful`.
-fn doubtful_number(batch: &Batch, is_doubtful: impl Fn(&str) -> bool) -> Option<(&str, &str)> {
+fn doubtful_number(batch: &Batch, is_doubtful: impl Fn(usize, &str) -> bool) -> Option<(&str, &str)> {
     let width = batch.schema.fields.len();
     let (mut examples, mut is_text) = (vec![None; width], vec![false; width]);
     for (field, value) in batch.values() {
@@ -37,7 +33,7 @@ fn doubtful_number(batch: &Batch, is_doubtful: impl Fn(&str) -> bool) -> Option<
             continue;
         } else if Digits::of(value.text).is_none() && with_point(value.text).is_none() {
             (examples[field], is_text[field]) = (None, true);
-        } else if is_doubtful(value.text) {
+        } else if is_doubtful(field, value.text) {
             examples[field] = Some(value.text);
         }
     }
@@ -46,7 +42,7 @@ fn doubtful_number(batch: &Batch, is_doubtful: impl Fn(&str) -> bool) -> Option<
 
 /// `1,234` may be either of two numbers, or a list. As text, it would sort and add up wrongly without a word.
 pub fn refuse(batch: &Batch) -> Result<()> {
-    match batch.text.contains(',').then(|| doubtful_number(batch, |text| text.contains(','))).flatten() {
+    match batch.text.contains(',').then(|| doubtful_number(batch, |_, text| text.contains(','))).flatten() {
         Some((name, example)) => Err(Error::Processing(format!(
             "the column {name:?} has values such as {example}. \
              Set decimal_comma to true to read them as numbers, or to false to keep them as text"
@@ -55,13 +51,25 @@ pub fn refuse(batch: &Batch) -> Result<()> {
     }
 }
 
-/// Where commas are decimal, `1.234` is likely a thousand times what JSON takes it for.
-pub fn refuse_points(batch: &Batch) -> Result<()> {
-    match batch.text.contains('.').then(|| doubtful_number(batch, is_grouped)).flatten() {
-        Some((name, example)) => Err(Error::Processing(format!(
-            "the column {name:?} has values such as {example}, whose point may mark thousands. \
-             Save the file without such marks, or give the column's type in schema_text"
-        ))),
-        None => Ok(()),
+/// Reads the commas as decimal in the fields that `may_hold_numbers`. There `1.234` is likely a thousand times
+/// what JSON takes it for, unless the column has other points that cannot mark thousands.
+pub fn replace(batch: &mut Batch, may_hold_numbers: impl Fn(usize) -> bool) -> Result<()> {
+    if batch.text.contains('.') {
+        let mut is_clear: Vec<_> =
+            (0..batch.schema.fields.len()).map(|field| !may_hold_numbers(field)).collect();
+        for (field, value) in batch.values() {
+            is_clear[field] |=
+                value.text.contains('.') && !is_grouped(value.text) && Digits::of(value.text).is_some();
+        }
+        if let Some((name, example)) =
+            doubtful_number(batch, |field, text| !is_clear[field] && is_grouped(text))
+        {
+            return Err(Error::Processing(format!(
+                "the column {name:?} has values such as {example}, whose point may mark thousands. \
+                 Save the file without such marks, or declare the column a string in schema_text"
+            )));
+        }
     }
+    batch.rewrite(|field, text| may_hold_numbers(field).then(|| with_point(text))?);
+    Ok(())
 }

@@ -142,7 +142,7 @@ impl Reading {
                 named.map_or_else(|| find_separator(&dialect, unread).map(String::from), Ok)?;
         }
         let has_header = self.has_header || declared.is_none();
-        if has_header && self.skip_lines.is_none() {
+        if declared.is_none() && self.skip_lines.is_none() {
             title::refuse(&dialect, unread)?;
         }
         let mut header = if has_header { take_header(&dialect, unread)? } else { Header::default() };
@@ -168,10 +168,15 @@ impl Reading {
             schema.fields.values_mut().for_each(|field| field.holds = Type::Text);
         }
         let guesses_types = !self.keeps_text && declared.is_none();
+        let is_declared_text = |name: &str| {
+            declared.is_some_and(|declared| {
+                declared.schema.fields.get(name).is_none_or(|field| field.holds == Type::Text)
+            })
+        };
         let is_settled = !guesses_types || dialect.separator == ",";
         Ok(Table {
             decimal_comma: self.decimal_comma.or(is_settled.then_some(false)),
-            guesses_types,
+            is_declared_text: schema.names().map(is_declared_text).collect(),
             trims: self.trims.unwrap_or(header.is_padded),
             is_all_quoted: header.is_all_quoted,
             least_width: columns.iter().rposition(Option::is_some).map_or(0, |last| last + 1),
@@ -237,7 +242,8 @@ struct Table {
     trims: bool,
     /// `""` is then only an empty field, and not empty text.
     is_all_quoted: bool,
-    guesses_types: bool,
+    /// By field. One that the declared schema leaves out counts too.
+    is_declared_text: Vec<bool>,
     decimal_comma: Option<bool>,
 }
 
@@ -258,11 +264,7 @@ impl Table {
         text.push_str(&batch.text);
         batch.text = text;
         match self.decimal_comma {
-            Some(true) if self.guesses_types => {
-                commas::refuse_points(&batch)?;
-                commas::replace(&mut batch);
-            }
-            Some(true) => commas::replace(&mut batch),
+            Some(true) => commas::replace(&mut batch, |field| !self.is_declared_text[field])?,
             Some(false) => {}
             None => commas::refuse(&batch)?,
         }

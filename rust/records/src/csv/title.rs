@@ -25,9 +25,9 @@ fn is_name(text: &str) -> bool {
         && !GAPS.iter().any(|gap| gap.eq_ignore_ascii_case(text))
 }
 
-/// Such as `unit_price`: a name as programs write it, and no title.
-fn is_identifier(text: &str) -> bool {
-    text.starts_with(char::is_alphabetic) && text.chars().all(|one| one.is_alphanumeric() || one == '_')
+/// What a title has and a header seldom does: nothing, a label, or a figure such as a year.
+fn is_caption(text: &str) -> bool {
+    text.is_empty() || text.ends_with(':') || text.split_whitespace().any(is_figure)
 }
 
 /// Fails if the second row is all names and has columns of figures below it, as only a header does.
@@ -53,15 +53,15 @@ pub fn refuse(dialect: &Dialect, unread: &Unread) -> Result<()> {
         let values = || below.iter().filter_map(|row| row.get(*column)).filter(|text| !text.is_empty());
         values().count() >= LEAST_FIGURES && values().all(|text| is_figure(text))
     };
-    // Under `key,value`, one word above some numbers is only a value.
-    let least_columns = if first.iter().all(|text| is_identifier(text)) { 2 } else { 1 };
+    // Under a row of names, one word above some numbers is only a value.
+    let least_columns = if first.iter().any(|text| is_caption(text)) { 1 } else { 2 };
     if (0..names.len()).filter(has_figures).count() < least_columns || !(0..names.len()).all(is_new) {
         return Ok(());
     }
     let line = unread.line_at(start);
     Err(Error::Processing(format!(
         "line {line}, which starts with {:?}, looks like the header, below a title. \
-         If it is, set skip_lines to {}. If it is a record, set skip_lines to 0",
+         If it is, set skip_lines to {}. If it is a record or holds units, set skip_lines to 0",
         names[0],
         line - 1
     )))
