@@ -4,7 +4,8 @@ import codecs
 import re
 import uuid
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from headrace._core import Expression, FlowFile, Session
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from confluent_kafka import KafkaError, Producer
 
 _BATCH_COUNT, _BATCH_BYTES = 10_000, 32 << 20
+_ANY_PARTITION = -1
 _TOPIC = re.compile(r"[\w.-]{1,249}", re.ASCII)
 _DEFAULTS = {
     # As in Java's client, so that both put a key in the same partition.
@@ -111,6 +113,10 @@ class PublishKafka(IntegrationProcessor):
         self._producer: Producer | None = None
         self._trouble = "no broker has answered"
         self._wait_seconds = self.kafka_connection_service.acknowledgment_wait_time.total_seconds()
+        #: By position in the batch.
+        self._errors: dict[int, KafkaError] = {}
+        # One for each position, and kept, since new ones for every batch keep the garbage collector busy.
+        self._error_callback = cache(partial(partial, self._note_error))
 
     def on_trigger(self, session: Session) -> None:
         if self.transactions_enabled and "producer" not in session.state:
@@ -125,13 +131,15 @@ class PublishKafka(IntegrationProcessor):
         except BaseException:
             self.on_stop()
             raise
-        for position, flowfile in enumerate(flowfiles):
-            if position in rejections:
-                fail(session, flowfile, rejections[position])
-            else:
-                address, count = sent[position]
-                session.put_attributes(flowfile, {"msg.count": str(count)})
-                session.transfer(session.note(flowfile, "SEND", address))
+        for position, reason in sorted(rejections.items()):
+            fail(session, flowfiles[position], reason)
+        taken = (position for position in sent if position not in rejections)
+        for (address, count), positions in groupby(taken, sent.get):
+            run, attributes = [flowfiles[position] for position in positions], {"msg.count": str(count)}
+            for flowfile in run:
+                session.put_attributes(flowfile, attributes)
+                session.note(flowfile, "SEND", address)
+            session.transfer(run)
 
     def on_stop(self) -> None:
         producer, self._producer = self._producer, None
@@ -140,7 +148,7 @@ class PublishKafka(IntegrationProcessor):
             producer.purge()
             producer.close()
 
-    def _connect(self, session: Session) -> Producer:
+    def _connect(self, session: Session) -> "Producer":
         from confluent_kafka import Producer
 
         configuration = self.kafka_connection_service.configuration() | {
@@ -161,12 +169,15 @@ class PublishKafka(IntegrationProcessor):
             self._producer.init_transactions(self._wait_seconds)
         return self._producer
 
-    def _note_trouble(self, error: KafkaError) -> None:
+    def _note_trouble(self, error: "KafkaError") -> None:
         if error.name() != "_ALL_BROKERS_DOWN":
             self._trouble = error.str()
 
+    def _note_error(self, position: int, error: "KafkaError", message: object) -> None:
+        self._errors.setdefault(position, error)
+
     def _publish(
-        self, producer: Producer, flowfiles: list[FlowFile]
+        self, producer: "Producer", flowfiles: list[FlowFile]
     ) -> tuple[dict[int, tuple[str, int]], dict[int, str]]:
         """By position: where each FlowFile went and as how many messages, or why it was rejected."""
         rejections: dict[int, str] = {}
@@ -186,26 +197,27 @@ class PublishKafka(IntegrationProcessor):
             return sent, rejections
 
     def _send_all(
-        self, producer: Producer, flowfiles: dict[int, FlowFile]
+        self, producer: "Producer", flowfiles: dict[int, FlowFile]
     ) -> tuple[dict[int, tuple[str, int]], dict[int, str]]:
         from confluent_kafka import KafkaException
 
-        errors: dict[int, KafkaError] = {}
-        sent, refused, addresses = {}, {}, {}
+        errors = self._errors = {}
+        sent, refused = {}, {}
 
-        def note(position: int, error: KafkaError, message: object) -> None:
-            errors.setdefault(position, error)
+        @cache
+        def outcome(topic: str, count: int) -> tuple[str, int]:
+            return self.kafka_connection_service.address_of(topic), count
 
+        is_plain = not (self.partition or self.flowfile_attribute_header_pattern or self.message_demarcator)
+        send, checked = self._send_plain if is_plain else self._send, None
         for position, flowfile in flowfiles.items():
             try:
-                topic = self.topic_name.evaluate(flowfile)
-                if topic not in addresses:
+                if (topic := self.topic_name.evaluate(flowfile)) != checked:
                     if not _TOPIC.fullmatch(topic):
                         raise Rejected(f"{topic!r} is not a valid name for a topic")
-                    addresses[topic] = self.kafka_connection_service.address_of(topic)
-                sent[position] = (
-                    addresses[topic],
-                    self._send(producer, topic, flowfile, partial(note, position)),
+                    checked = topic
+                sent[position] = outcome(
+                    topic, send(producer, topic, flowfile, self._error_callback(position))
                 )
             except (Rejected, OverflowError, ValueError) as error:
                 refused[position] = str(error)
@@ -221,7 +233,17 @@ class PublishKafka(IntegrationProcessor):
             raise ConnectionError(f"Kafka did not take a message for {topic!r}: {errors[position].str()}")
         return sent, refused
 
-    def _send(self, producer: Producer, topic: str, flowfile: FlowFile, on_error: Any) -> int:
+    def _send_plain(self, producer: "Producer", topic: str, flowfile: FlowFile, on_error: Any) -> int:
+        """A quicker `_send`, for when there is no partition, header or demarcator to see to."""
+        if not 0 < flowfile.size <= self.max_request_size:
+            return self._send(producer, topic, flowfile, on_error)
+        try:
+            producer.produce(topic, flowfile.read(), self._key_of(flowfile), _ANY_PARTITION, on_error)
+        except BufferError:
+            return self._send(producer, topic, flowfile, on_error)
+        return 1
+
+    def _send(self, producer: "Producer", topic: str, flowfile: FlowFile, on_error: Any) -> int:
         options: dict[str, Any] = {}
         if self.partition and (number := self.partition.evaluate(flowfile)):
             if not number.isdecimal():
@@ -275,7 +297,7 @@ class PublishKafka(IntegrationProcessor):
         else:
             yield flowfile.read()
 
-    def _flush(self, producer: Producer) -> None:
+    def _flush(self, producer: "Producer") -> None:
         """Waits for as long as acknowledgments keep coming."""
         waiting = len(producer)
         while left := producer.flush(self._wait_seconds):
