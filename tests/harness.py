@@ -15,7 +15,7 @@ import headrace as hr
 DEADLINE = 60
 
 
-def command(function, *arguments, python=sys.executable):
+def command(function, *arguments):
     """Runs one function in a new interpreter. It sees its module's imports but pytest, and nothing else."""
     module = ast.parse(inspect.getsource(inspect.getmodule(function)))
     imports = [ast.unparse(node) for node in module.body if isinstance(node, ast.Import | ast.ImportFrom)]
@@ -27,7 +27,7 @@ def command(function, *arguments, python=sys.executable):
         inspect.getsource(function),
         f"{function.__name__}(*{arguments!r})",
     ]
-    return [python, "-uc", "\n".join(program)]
+    return [sys.executable, "-uc", "\n".join(program)]
 
 
 def run(function, *arguments, prefix=()):

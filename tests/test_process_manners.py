@@ -1,13 +1,11 @@
 """Living in someone else's process: exit, forks, Ctrl-C, the interpreter lock, notebooks and logs."""
 
 import contextlib
-import functools
 import gc
 import itertools
 import logging
 import multiprocessing
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -29,24 +27,6 @@ from harness import (
     wait_until,
 )
 from headrace.processors import ListenHTTP, LogMessage, RouteLines
-
-
-@functools.cache
-def other_pythons():
-    """One of each other supported version that is installed. The same extension module serves them all."""
-    found = {}
-    for minor in set(range(14, 16)) - {sys.version_info.minor}:
-        for path in [
-            shutil.which(f"python3.{minor}"),
-            *Path.home().glob(f".pyenv/versions/3.{minor}.*[0-9]/bin/python"),
-        ]:
-            if (
-                path
-                and minor not in found
-                and not subprocess.run([path, "-V"], capture_output=True).returncode
-            ):
-                found[minor] = path
-    return list(found.values())
 
 
 def exit_during_callbacks(state, ending):
@@ -92,15 +72,14 @@ def exit_during_callbacks(state, ending):
 
 
 def test_a_script_ends_with_its_own_exit_code_while_callbacks_never_return(tmp_path):
-    def end(number, python, ending):
-        line = command(exit_during_callbacks, tmp_path / str(number), ending, python=python)
+    def end(number, ending):
+        line = command(exit_during_callbacks, tmp_path / str(number), ending)
         return subprocess.run(line, capture_output=True, text=True, timeout=DEADLINE)
 
-    cases = [(sys.executable, "raise"), *((python, "exit") for python in [sys.executable, *other_pythons()])]
-    with ThreadPoolExecutor(len(cases)) as pool:
-        raised, *exited = pool.map(end, range(len(cases)), *zip(*cases, strict=True))
+    with ThreadPoolExecutor(2) as pool:
+        raised, exited = pool.map(end, range(2), ["raise", "exit"])
     assert (raised.returncode, raised.stderr.splitlines()[-1]) == (1, "ZeroDivisionError: division by zero")
-    assert [(one.returncode, one.stderr) for one in exited] == [(7, "")] * len(exited)
+    assert (exited.returncode, exited.stderr) == (7, "")
     flow = line()
     for number in range(5):
         flow.add(f"step{number}", hr.Transform(len))

@@ -23,17 +23,12 @@ class LineWorkers:
     """For RouteLines. Lines travel joined by newlines."""
 
     def __init__(self, function: Function, processes: int, is_binary: bool) -> None:
-        self._pool = Pool(function, partial(_route_lines, is_binary), processes)
+        self._pool = Pool(function, partial(_core.route_lines, is_binary), processes)
         self.start, self.stop = self._pool.start, self._pool.stop
 
     def route(self, lines: bytes) -> list[LineOutcome]:
         outcomes = self._pool.map(lines, _split_lines, self._pool.size)
         return [(1, [], [0], str(one)) if isinstance(one, Died) else one for one in outcomes]
-
-
-def _route_lines(is_binary: bool, function: Callable[..., Any], lines: bytes) -> LineOutcome:
-    each = lines.split(b"\n") if is_binary else lines.decode().split("\n")
-    return _core.sort_values(map(function, each), len(each))
 
 
 def _split_lines(lines: bytes, count: int) -> list[bytes]:

@@ -151,18 +151,12 @@ pub fn attribute<'a>(
     value: &'a Bound<'_, PyAny>,
 ) -> PyResult<(&'a str, Option<&'a str>)> {
     let name =
-        as_string(name).ok_or_else(|| type_error("an attribute's name must be str", name))?.to_str()?;
-    match as_string(value) {
-        Some(text) => Ok((name, Some(text.to_str()?))),
-        None if value.is_none() => Ok((name, None)),
-        None => Err(type_error(&format!("the attribute {name:?} must be str"), value)),
+        name.cast::<PyString>().map_err(|_| type_error("an attribute's name must be str", name))?.to_str()?;
+    match value.cast::<PyString>() {
+        Ok(text) => Ok((name, Some(text.to_str()?))),
+        Err(_) if value.is_none() => Ok((name, None)),
+        Err(_) => Err(type_error(&format!("the attribute {name:?} must be str"), value)),
     }
-}
-
-/// The exact type is tried first, because asking about subclasses is a call under the stable ABI.
-#[inline(always)]
-fn as_string<'a, 'py>(value: &'a Bound<'py, PyAny>) -> Option<&'a Bound<'py, PyString>> {
-    value.cast_exact().ok().or_else(|| value.cast().ok())
 }
 
 pub fn from_json<T: serde::de::DeserializeOwned>(json: &Bound<'_, PyAny>) -> PyResult<T> {

@@ -60,7 +60,7 @@ mod _core {
     #[pymodule_export]
     use crate::interpreter::bar_callbacks;
     #[pymodule_export]
-    use crate::line_workers::{check_cancellation, sort_values};
+    use crate::line_workers::{check_cancellation, route_lines};
     #[pymodule_export]
     use crate::logging::next_log;
     #[pymodule_export]

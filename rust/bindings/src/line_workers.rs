@@ -8,9 +8,8 @@ use std::sync::Arc;
 use headrace_engine::{Cancellation, Result};
 use headrace_processors::FunctionRouter;
 use headrace_processors::lines::{Chunk, Routed, Router};
-use pyo3::exceptions::PyStopIteration;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyIterator};
+use pyo3::types::{PyBytes, PyString};
 
 use crate::errors::to_python;
 use crate::interpreter::call_python;
@@ -71,18 +70,26 @@ impl FunctionRouter for WorkerRouter {
     }
 }
 
-/// Runs in a worker. `returned` is Python's `map` of the function over `count` lines, which calls it more
-/// cheaply than the stable ABI can, and goes on after an exception.
+/// Runs in a worker, on lines that are joined by newlines.
 #[pyfunction]
-pub fn sort_values<'py>(mut returned: Bound<'py, PyIterator>, count: usize) -> PyResult<Outcome<'py>> {
-    let py = returned.py();
+pub fn route_lines<'py>(
+    is_binary: bool,
+    function: &Bound<'py, PyAny>,
+    lines: &[u8],
+) -> PyResult<Outcome<'py>> {
+    let py = function.py();
     let (mut out, mut rejected, mut reason) = (Routed::default(), Vec::new(), None);
-    for position in 0..count {
-        let next = returned.next().unwrap_or_else(|| Err(PyStopIteration::new_err(())));
-        if let Some(error) = settle(py, next, &mut out)? {
+    let (mut count, mut start) = (0, 0);
+    for end in memchr::memchr_iter(b'\n', lines).chain([lines.len()]) {
+        let line = match &lines[start..end] {
+            line if is_binary => PyBytes::new(py, line).into_any(),
+            line => PyString::from_bytes(py, line)?.into_any(),
+        };
+        if let Some(error) = settle(py, function.call1((line,)), &mut out)? {
             reason.get_or_insert_with(|| error.to_string());
-            rejected.push(position);
+            rejected.push(count);
         }
+        (count, start) = (count + 1, end + 1);
     }
     let keys = out.values().map(|(key, values, count)| (key.to_owned(), PyBytes::new(py, values), count));
     Ok((count, keys.collect(), rejected, reason.unwrap_or_default()))
