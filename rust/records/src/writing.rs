@@ -38,7 +38,12 @@ impl Access {
 }
 
 type Encode = Box<dyn Fn(&Batch) -> Result<Encoded> + Send + Sync>;
-type Repack = Box<dyn Fn(Input, u64, Sink) -> Result<Sink> + Send + Sync>;
+
+/// Writes all the records of an output at once.
+pub(crate) struct Whole {
+    schema: Arc<Schema>,
+    write: Box<dyn Fn(Records, Sink) -> Result<Sink> + Send + Sync>,
+}
 
 /// Each record is encoded by itself, so that batches can be encoded at once and then dealt out to any outputs.
 pub struct Format {
@@ -48,7 +53,7 @@ pub struct Format {
     /// Each encoded record starts with a separator of this length, which the first of an output loses.
     pub(crate) separator_length: usize,
     pub(crate) encode: Encode,
-    pub(crate) repack: Option<Repack>,
+    pub(crate) whole: Option<Whole>,
 }
 
 #[derive(Default)]
@@ -81,17 +86,15 @@ impl Encoded {
 }
 
 impl Format {
-    /// For a format such as Parquet, which needs an output's records together. They wait as JSON in the store.
+    /// For a format such as Parquet, which needs an output's records together.
+    /// Those that come in parts wait as JSON in the store.
     pub fn of_whole(
         mime_type: &str,
         schema: &Arc<Schema>,
         write: impl Fn(Records, Sink) -> Result<Sink> + Send + Sync + 'static,
     ) -> Self {
-        let schema = schema.clone();
-        let repack = move |input, count, out| {
-            write(Records::known(json::plain_reader(), input, schema.clone(), count), out)
-        };
-        Self { mime_type: mime_type.into(), repack: Some(Box::new(repack)), ..json::plain_format() }
+        let whole = Some(Whole { schema: schema.clone(), write: Box::new(write) });
+        Self { mime_type: mime_type.into(), whole, ..json::plain_format() }
     }
 
     pub(crate) fn fitting(self, declared: Option<Arc<Declared>>) -> Self {
@@ -167,6 +170,10 @@ impl Output<'_> {
 
     pub fn write_all(mut self, records: &Records) -> Result<Written> {
         let format = self.format;
+        if let (0, Some(whole)) = (self.count, &format.whole) {
+            let content = (whole.write)(records.clone(), self.sink)?.finish()?;
+            return Ok(Written { content, count: records.count(), mime_type: format.mime_type.clone() });
+        }
         records.map(|batch| format.encode(&batch), |encoded| self.write(&encoded, 0..encoded.count()))?;
         self.finish()
     }
@@ -183,9 +190,11 @@ impl Output<'_> {
         }
         sink.writer().write_all(format.closing)?;
         let mut content = sink.finish()?;
-        if let Some(repack) = &format.repack {
+        if let Some(Whole { schema, write }) = &format.whole {
             let sink = Sink::new(&store);
-            content = repack(Input::of_content(content, store.map(|pair| pair.1)), count, sink)?.finish()?;
+            let input = Input::of_content(content, store.map(|pair| pair.1));
+            content =
+                write(Records::known(json::plain_reader(), input, schema.clone(), count), sink)?.finish()?;
         }
         Ok(Written { content, count, mime_type: format.mime_type.clone() })
     }

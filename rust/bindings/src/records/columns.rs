@@ -25,19 +25,21 @@ enum Values<'py> {
     Strings(Option<PyBackedBytes>, PyBackedBytes, PyBackedBytes),
 }
 
-fn string_at<'a>(
-    valid: Option<&[u8]>,
-    offsets: &[u8],
-    data: &'a [u8],
-    row: usize,
-) -> Option<Option<&'a str>> {
+impl Values<'_> {
+    /// All the strings, end to end.
+    fn text(&self) -> Option<&str> {
+        if let Self::Strings(.., data) = self { simdutf8::basic::from_utf8(data).ok() } else { None }
+    }
+}
+
+fn string_at<'a>(valid: Option<&[u8]>, offsets: &[u8], data: &'a str, row: usize) -> Option<Option<&'a str>> {
     if let Some(valid) = valid
         && valid.get(row / 8)? >> (row % 8) & 1 == 0
     {
         return Some(None);
     }
     let offset = |index: usize| Some(u32::from_ne_bytes(*offsets.get(4 * index..)?.first_chunk()?) as usize);
-    str::from_utf8(data.get(offset(row)?..offset(row + 1)?)?).ok().map(Some)
+    data.get(offset(row)?..offset(row + 1)?).map(Some)
 }
 
 pub fn to_batch(count: usize, columns: &[Column<'_>]) -> PyResult<Batch> {
@@ -51,6 +53,8 @@ pub fn to_batch(count: usize, columns: &[Column<'_>]) -> PyResult<Batch> {
         };
         schema.fields[position] = Field { holds, origin: origin.as_deref().map(Arc::from) };
     }
+    let texts: Vec<_> = columns.iter().map(|column| column.3.text()).collect();
+    batch.text.reserve(texts.iter().flatten().map(|text| text.len()).sum());
     for row in 0..count {
         for (field, Column(name, .., values)) in columns.iter().enumerate() {
             let holds = &mut schema.fields[field].holds;
@@ -59,10 +63,11 @@ pub fn to_batch(count: usize, columns: &[Column<'_>]) -> PyResult<Batch> {
                     push(&mut batch, field, &list.get_item(row)?, holds, None)?;
                     continue;
                 }
-                Values::Strings(valid, offsets, data) => string_at(valid.as_deref(), offsets, data, row)
-                    .ok_or_else(|| {
-                        PyValueError::new_err(format!("the column {name:?} is not valid UTF-8"))
-                    })?,
+                Values::Strings(valid, offsets, _) => {
+                    texts[field].and_then(|data| string_at(valid.as_deref(), offsets, data, row)).ok_or_else(
+                        || PyValueError::new_err(format!("the column {name:?} is not valid UTF-8")),
+                    )?
+                }
             };
             let start = batch.text.len();
             batch.text.push_str(text.unwrap_or_default());

@@ -171,7 +171,7 @@ impl RecordWriter for Writing {
             closing: b"",
             separator_length: 0,
             encode,
-            repack: None,
+            whole: None,
         };
         Ok(format.fitting(declared))
     }

@@ -111,7 +111,7 @@ impl Style {
             closing,
             separator_length: self.is_array.into(),
             encode: Box::new(move |batch| Ok(self.encode(batch))),
-            repack: None,
+            whole: None,
         }
     }
 
