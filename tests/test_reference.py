@@ -36,3 +36,8 @@ def test_every_public_signature_can_be_inspected():
     methods = [one for kind in public if inspect.isclass(kind) for one in vars(kind).values()]
     functions = [one for one in public + methods if inspect.isfunction(one)]
     assert len([inspect.signature(one) for one in functions if not re.match("_[a-z]", one.__name__)]) > 100
+
+
+def test_the_chart_follows_the_figures():
+    drawn = runpy.run_path(str(ROOT / "tools/chart.py"))["draw"]((ROOT / "docs/performance.md").read_text())
+    assert (ROOT / "docs/images/speed.svg").read_text() == drawn, "run tools/chart.py"
