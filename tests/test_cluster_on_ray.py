@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,8 @@ assert dict(zip(*table("snmp")[:2]))["OutNoRoutes"] == "0", "something tried to 
 
 
 def run_isolated(*arguments, directory):
+    if not find_spec("ray"):
+        give_up("Ray is not installed")
     isolated = [program("unshare"), "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
     isolated += ["--map-root-user"] * (os.getuid() != 0)
     if subprocess.run([*isolated, "true"], capture_output=True).returncode:
