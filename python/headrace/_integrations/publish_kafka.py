@@ -134,7 +134,7 @@ class PublishKafka(IntegrationProcessor):
         for position, reason in sorted(rejections.items()):
             fail(session, flowfiles[position], reason)
         taken = (position for position in sent if position not in rejections)
-        for (address, count), positions in groupby(taken, sent.get):
+        for (address, count), positions in groupby(taken, sent.__getitem__):
             run, attributes = [flowfiles[position] for position in positions], {"msg.count": str(count)}
             for flowfile in run:
                 session.put_attributes(flowfile, attributes)
