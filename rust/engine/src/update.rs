@@ -126,6 +126,7 @@ impl Engine {
                     transaction.commit_durably()?;
                 }
             }
+            self.retry_at_once(&running, &graph);
             let mut graph = graph.clone();
             for (queue, connector) in self.store.state(*KEPT).iter() {
                 graph.keep(Name::new(queue), Name::new(connector));
@@ -134,7 +135,6 @@ impl Engine {
         })?;
         let _dropped_outside_the_lock = std::mem::replace(&mut *self.deployments.lock(), deployments);
         drop(fences);
-        self.retry_at_once(&running, &graph, &evolution.plan);
         self.deliver(patience)?;
         Ok(evolution.plan)
     }
@@ -159,13 +159,12 @@ impl Engine {
     }
 
     /// A processor that has been corrected should not sit out the back-off that its mistake earned.
-    fn retry_at_once(&self, running: &Graph, new: &Graph, plan: &Plan) {
+    /// It must not be running yet, or it would take what is behind the FlowFiles that this holds for a moment.
+    fn retry_at_once(&self, running: &Graph, new: &Graph) {
         let is_changed = |node: &&Arc<Node>| {
-            plan.difference.changed_processors.contains(&node.name)
-                || running
-                    .nodes
-                    .get(&node.name)
-                    .is_some_and(|old| !Arc::ptr_eq(&old.instance, &node.instance))
+            running.nodes.get(&node.name).is_some_and(|old| {
+                !Arc::ptr_eq(&old.instance, &node.instance) || old.settings != node.settings
+            })
         };
         for node in new.nodes.values().filter(is_changed) {
             if let Err(error) = self.end_retry_waits(node) {
