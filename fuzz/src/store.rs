@@ -46,7 +46,7 @@ fn pass_on(store: &Arc<Store>, queue: Name, limit: usize) -> Result<()> {
         taken.map(|(ticket, entry)| (ticket, entry.flowfile.clone())).collect::<Vec<_>>()
     {
         Patch::default().set("passed", "yes").apply(&mut flowfile.attributes);
-        let onward = Destination::new(Name::new("out"), Rank::from(b"r"));
+        let onward = Destination::new(Name::new("out"), Rank::concat([b"r"]));
         transaction.push(Change::of(Origin::Taken(ticket), flowfile).to(onward));
     }
     transaction.commit_durably()

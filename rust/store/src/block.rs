@@ -11,7 +11,7 @@ use crate::change::LAST;
 use crate::change_codec::{Decoder, Encoder, Place, Version};
 use crate::content::file_name;
 use crate::queue::{Depth, Entry, Key};
-use crate::{Contents, Error, Result, Writes};
+use crate::{Contents, Error, Rank, Result, Writes};
 
 pub(crate) const BLOCK_ENTRIES: usize = 1000;
 pub(crate) const BLOCK_MEMORY_BYTES: usize = 512 << 10;
@@ -33,8 +33,8 @@ enum Data {
 }
 
 /// Ranked runs overlap, and a reader holds a block of each, so those are shorter.
-pub(crate) fn most_entries(first_rank: &[u8]) -> usize {
-    if first_rank.is_empty() { BLOCK_ENTRIES } else { BLOCK_ENTRIES / 4 }
+pub(crate) fn most_entries(rank: &Rank) -> usize {
+    if rank.is_empty() { BLOCK_ENTRIES } else { BLOCK_ENTRIES / 4 }
 }
 
 /// Cuts ordered entries into unwritten blocks.

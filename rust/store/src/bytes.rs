@@ -111,12 +111,12 @@ impl Put for Vec<u8> {
 pub struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn byte(&mut self) -> Result<u8> {
         self.0.split_off_first().copied().ok_or_else(malformed)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Result<u64> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
@@ -140,14 +140,14 @@ impl<'a> Reader<'a> {
         self.within(0..=LARGEST_AMOUNT)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, last: &mut u64) -> Result<u64> {
         let zigzag = self.number()?;
         *last = last.wrapping_add((zigzag >> 1) ^ (zigzag & 1).wrapping_neg());
         Ok(*last)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Result<&'a [u8]> {
         let length = self.number()? as usize;
         self.0.split_off(..length).ok_or_else(malformed)
@@ -174,7 +174,7 @@ impl<'a> Reader<'a> {
         self.list(|reader| reader.step(&mut last))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn content(&mut self) -> Result<Content> {
         if self.0.first() != Some(&0) {
             return self.pieces().map(Content::Stored);

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use headrace_model::{FlowFile, FlowFileId, Name};
 use smallvec::SmallVec;
 
-/// Orders a queue, lowest first and bytewise. Entries of equal rank are first in, first out, and the
-/// empty rank is the fast path for that.
-pub type Rank = SmallVec<u8, 16>;
+use crate::Rank;
 
 /// Stands for an entry that a transaction has taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

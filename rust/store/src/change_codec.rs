@@ -3,16 +3,17 @@
 //! A FlowFile is written as its difference from its earlier version, and each differing field as its
 //! difference from that field in the change before. A hop through a processor takes about 8 bytes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use headrace_model::{Attributes, Body, Content, FlowFile, FlowFileId, Layer, Name};
 use rustc_hash::FxHashMap;
 
-use crate::Result;
 use crate::bytes::{LARGEST_AMOUNT, Put, Reader, malformed};
-use crate::change::{Change, Destination, Event, EventKind, LAST, Origin, Particulars, Rank};
+use crate::change::{Change, Destination, Event, EventKind, LAST, Origin, Particulars};
 use crate::entry_codec::{self, shared_start};
 use crate::history::Mentions;
+use crate::{Rank, Result};
 
 const NEW_RUN: u8 = 1;
 const FROM_QUEUE: u8 = 2;
@@ -57,6 +58,14 @@ impl<'a> Version<'a> {
     #[inline]
     pub fn of(flowfile: &'a FlowFile) -> Self {
         Self { flowfile, delta: &flowfile.attributes.delta }
+    }
+
+    /// Whether it has the next id, and the same delta both now and to come.
+    #[inline]
+    pub fn goes_on_from(self, last: Self) -> bool {
+        self.flowfile.id == FlowFileId { number: last.flowfile.id.number + 1, ..last.flowfile.id }
+            && self.flowfile.attributes.delta.is(&last.flowfile.attributes.delta)
+            && self.delta.is(last.delta)
     }
 }
 
@@ -197,6 +206,19 @@ impl<'a> Encoder<'a> {
         self.mentions.note(flowfile.id, events);
     }
 
+    /// Pushes a change that `push` would encode just as it did the one at `bytes`, for the next FlowFile by id.
+    #[inline]
+    pub fn repeat(&mut self, bytes: Range<usize>, events: &[Event]) {
+        self.out.extend_from_within(bytes);
+        self.id.number += 1;
+        self.mentions.note(self.id, events);
+    }
+
+    #[inline]
+    pub fn position(&self) -> usize {
+        self.out.len()
+    }
+
     /// Writes a name's index, and the first time its text.
     #[inline(always)]
     fn name(&mut self, name: Name) {
@@ -247,7 +269,7 @@ struct Read {
 }
 
 impl Read {
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, reader: &mut Reader<'_>, flowfile: &mut FlowFile) -> Result<()> {
         let (mask, last) = (reader.byte()?, &mut self.body);
         if mask & DATES != 0 {
@@ -278,7 +300,7 @@ impl Read {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn read_layer(reader: &mut Reader<'_>, last: &mut Layer, scratch: &mut Vec<u8>) -> Result<Layer> {
     if let Some(shared) = reader.number()?.checked_sub(1) {
         scratch.clear();
@@ -316,7 +338,7 @@ impl<'a> Decoder<'a> {
         Self { has_origins: false, ..Self::new(bytes, None) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn change(&mut self) -> Result<Change> {
         let flags = self.reader.byte()?;
         self.reader.step(&mut self.id.number)?;
@@ -355,7 +377,7 @@ impl<'a> Decoder<'a> {
         Ok(change)
     }
 
-    #[inline]
+    #[inline(always)]
     fn name(&mut self) -> Result<Name> {
         let index = self.reader.number()? as usize;
         if index == self.names.len() {
@@ -364,7 +386,7 @@ impl<'a> Decoder<'a> {
         self.names.get(index).copied().ok_or_else(malformed)
     }
 
-    #[inline]
+    #[inline(always)]
     fn event(&mut self) -> Result<Event> {
         let byte = self.reader.byte()?;
         let kind = *EventKind::ALL.get(usize::from(byte % NEW_PARTICULARS)).ok_or_else(malformed)?;
@@ -385,7 +407,7 @@ impl<'a> Decoder<'a> {
 impl Iterator for Decoder<'_> {
     type Item = Result<Change>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         (!self.reader.0.is_empty()).then(|| self.change())
     }

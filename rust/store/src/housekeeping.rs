@@ -1,4 +1,4 @@
-//! When to checkpoint, and the two threads that do what no caller is waiting for.
+//! When to checkpoint, and the threads that do what no caller is waiting for.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -33,14 +33,15 @@ pub(crate) fn reserve_bytes(total_bytes: u64) -> u64 {
 }
 
 impl Store {
-    /// Starts syncing and checkpointing in the background. Without this, callers do both when they must.
+    /// Starts syncing, checkpointing and reading ahead. Without this, callers do each when they must.
     pub fn start_housekeeping(self: &Arc<Self>) -> Result<()> {
-        let (flusher, keeper) = (self.clone(), self.clone());
-        thread::Builder::new()
-            .name("headrace-sync".into())
-            .spawn(move || flusher.journal.flush_in_background())?;
-        thread::Builder::new().name("headrace-tidy".into()).spawn(move || keeper.keep_house())?;
-        Ok(())
+        let start = |name: &str, work: fn(&Self)| {
+            let store = self.clone();
+            thread::Builder::new().name(name.into()).spawn(move || work(&store)).map(drop)
+        };
+        start("headrace-sync", |store| store.journal.flush_in_background())?;
+        start("headrace-tidy", Self::keep_house)?;
+        Ok(start("headrace-ahead", |store| store.read_ahead.work(&store.contents))?)
     }
 
     pub fn checkpoint(&self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! What a transaction has taken from queues. The queues keep a share of it, for checkpoints and rollbacks.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use headrace_model::{Layer, Name, Patch};
@@ -80,10 +81,21 @@ impl Leases {
         for lease in &self.0 {
             let Some(Relay { deltas, to, events, .. }) = &lease.relay else { continue };
             let place = to.map(|queue| Place { queue, rank: &[], sequence: LAST });
+            let is_repeatable = events.iter().all(|event| event.related().is_empty());
+            let (mut last, mut pattern) = (None, None::<Range<usize>>);
             for (Entry { flowfile, segment: last_segment, .. }, delta) in lease.entries.iter().zip(deltas) {
-                let earlier =
-                    Earlier { queue: lease.queue, flowfile, is_in_segment: *last_segment == segment };
-                encoder.push(Some(earlier), Version { flowfile, delta }, place, events);
+                let (version, is_in_segment) = (Version { flowfile, delta }, *last_segment == segment);
+                // Changes are written as differences, so all that go on alike from the one before are the same bytes.
+                let goes_on = last.replace(version).is_some_and(|last| version.goes_on_from(last));
+                let is_alike = goes_on && is_in_segment && is_repeatable;
+                if is_alike && let Some(pattern) = &pattern {
+                    encoder.repeat(pattern.clone(), events);
+                } else {
+                    let (earlier, start) =
+                        (Earlier { queue: lease.queue, flowfile, is_in_segment }, encoder.position());
+                    encoder.push(Some(earlier), version, place, events);
+                    pattern = is_alike.then(|| start..encoder.position());
+                }
             }
         }
     }
@@ -103,9 +115,9 @@ impl Leases {
             {
                 total += Depth::of(flowfile);
                 let continues = |run: &&mut Removal| {
-                    let is_same_rank =
-                        (run.first.rank.is_empty() && key.rank.is_empty()) || run.first.rank == key.rank;
-                    run.first.sequence + run.count == key.sequence && run.queue == lease.queue && is_same_rank
+                    run.first.sequence + run.count == key.sequence
+                        && run.queue == lease.queue
+                        && run.first.rank == key.rank
                 };
                 match removals.last_mut().filter(continues) {
                     Some(run) => run.count += 1,

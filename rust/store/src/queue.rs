@@ -16,32 +16,10 @@ use crate::block::{self, Block};
 use crate::ranked::Ranked;
 use crate::shelf::Shelf;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Key {
     pub rank: Rank,
     pub sequence: u64,
-}
-
-impl Ord for Key {
-    /// The derived order, a word at a time: ranks are short, and calling `memcmp` costs more than comparing them.
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        let (mut ours, mut theirs) = (&self.rank[..], &other.rank[..]);
-        while let (Some(a), Some(b)) = (ours.split_first_chunk::<8>(), theirs.split_first_chunk::<8>()) {
-            if a.0 != b.0 {
-                return u64::from_be_bytes(*a.0).cmp(&u64::from_be_bytes(*b.0));
-            }
-            (ours, theirs) = (a.1, b.1);
-        }
-        ours.iter().cmp(theirs).then(self.sequence.cmp(&other.sequence))
-    }
-}
-
-impl PartialOrd for Key {
-    #[inline]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
 }
 
 #[derive(Clone, Debug)]

@@ -55,12 +55,17 @@ impl Ranked {
 
     /// Moves out the first `count` entries that [`Ranked::within`] has just given from `start`.
     pub fn take(&mut self, start: &Key, count: usize, taken: &mut Vec<Entry>) {
-        let from = Entry { flowfile: FlowFile::default(), key: start.clone(), segment: 0 };
+        let earlier = taken.len();
         taken.reserve(count);
-        for entry in self.sorted.extract_if(from.., |_| true).take(count) {
-            self.memory_bytes -= entry.flowfile.memory_bytes();
-            taken.push(entry);
+        if count == self.sorted.len() {
+            // That spares rebalancing the tree after each.
+            taken.extend(std::mem::take(&mut self.sorted));
+        } else {
+            let from = Entry { flowfile: FlowFile::default(), key: start.clone(), segment: 0 };
+            taken.extend(self.sorted.extract_if(from.., |_| true).take(count));
         }
+        self.memory_bytes -=
+            taken[earlier..].iter().map(|entry| entry.flowfile.memory_bytes()).sum::<usize>();
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Entry> {

@@ -36,6 +36,13 @@ impl Shelf {
         firsts.min_by_key(|block| block.keys.start())
     }
 
+    /// The blocks that follow `block` if it is the first of its kind, as it is when a queue is drained in order.
+    pub fn after_first(&self, block: &Arc<Block>) -> impl Iterator<Item = &Arc<Block>> {
+        let mut blocks = self.0[side_of(block.keys.end())].values();
+        let is_first = blocks.next().is_some_and(|first| Arc::ptr_eq(first, block));
+        blocks.take_while(move |_| is_first)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Block>> {
         self.0.iter().flat_map(BTreeMap::values)
     }

@@ -15,6 +15,7 @@ use crate::housekeeping::reserve_bytes;
 use crate::journal::{Journal, Stamp};
 use crate::ledger::Ledger;
 use crate::queue::Queue;
+use crate::read_ahead::ReadAhead;
 use crate::{Contents, Depth, Entry, Error, Pick, Position, Result, State, Writes, recovery};
 
 pub(crate) fn now_us() -> u64 {
@@ -71,6 +72,7 @@ pub struct Store {
     pub(crate) fuse: Arc<Fuse>,
     pub(crate) contents: Arc<Contents>,
     pub(crate) journal: Journal,
+    pub(crate) read_ahead: ReadAhead,
     pub(crate) ledger: Mutex<Ledger>,
     /// The ledger's current segment, readable without its lock.
     pub(crate) segment: AtomicU64,
@@ -101,6 +103,7 @@ impl Store {
             ledger: ledger.into(),
             checkpointing: Mutex::default(),
             untidy: Condvar::new(),
+            read_ahead: ReadAhead::default(),
             is_closed: options.read_only.into(),
             run: random(),
             disk,
@@ -127,6 +130,7 @@ impl Store {
             log::warn!("closed without a checkpoint, which loses nothing: {error}");
         }
         self.ledger.lock().queues.clear();
+        self.read_ahead.close();
         self.contents.close();
         self.untidy.notify_all();
         synced

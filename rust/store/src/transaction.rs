@@ -11,6 +11,7 @@ use crate::change_codec::{Encoder, Version};
 use crate::housekeeping::Urgency;
 use crate::journal::frame::Payload;
 use crate::leases::{Lease, Leases};
+use crate::read_ahead::BLOCKS_AHEAD;
 use crate::record::{Edit, Record};
 use crate::stage::Stage;
 use crate::{
@@ -111,7 +112,9 @@ impl Transaction {
                 self.leases.0.push(Lease { id, queue: name, entries, is_consumed, relay: None });
             }
             let Some(block) = needed else { break };
-            let loaded = parking_lot::MutexGuard::unlocked(&mut ledger, || block.load(&self.store.contents));
+            let following = queue.blocks.after_first(&block).take(BLOCKS_AHEAD).cloned().collect();
+            let load = || self.store.read_ahead.load(&block, following, &self.store.contents);
+            let loaded = parking_lot::MutexGuard::unlocked(&mut ledger, load);
             match (ledger.queues.get_mut(&name).filter(|queue| queue.blocks.holds(&block)), loaded) {
                 (Some(queue), Ok(entries)) => queue.install(&block, entries),
                 (Some(queue), Err(Error::Damaged(how))) => queue.set_aside(&block, damage.insert(how)),

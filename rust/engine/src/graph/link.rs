@@ -97,7 +97,7 @@ impl Link {
     }
 
     fn rank_of(&self, flowfile: &FlowFile) -> Rank {
-        let mut rank = Rank::new();
+        let mut rank = RankBytes::new();
         if flowfile.available_ms > 0 {
             rank.push(PENALIZED);
             rank.extend(flowfile.available_ms.to_be_bytes());
@@ -105,9 +105,11 @@ impl Link {
             rank.push(PRIORITIZED);
             self.prioritizers.iter().for_each(|prioritizer| prioritizer.extend(&mut rank, flowfile));
         }
-        rank
+        Rank::from(&rank[..])
     }
 }
+
+type RankBytes = smallvec::SmallVec<u8, 64>;
 
 pub(crate) fn parse_prioritizers(names: &[String]) -> Result<Vec<Prioritizer>, String> {
     // No two FlowFiles arrive at once, so nothing after first in, first out has a say.
@@ -124,7 +126,7 @@ pub(crate) fn parse_prioritizers(names: &[String]) -> Result<Vec<Prioritizer>, S
 
 impl Prioritizer {
     /// Appends bytes that sort as NiFi's comparator does.
-    fn extend(self, rank: &mut Rank, flowfile: &FlowFile) {
+    fn extend(self, rank: &mut RankBytes, flowfile: &FlowFile) {
         let age = [flowfile.lineage_start_ms, flowfile.id.number];
         match self {
             Self::Oldest => rank.extend_from_slice_copy(age.map(u64::to_be_bytes).as_flattened()),

@@ -18,9 +18,11 @@ pub(crate) fn stored_timer(store: &Store, processor: &str) -> Option<u64> {
 
 /// The leading byte makes any key a valid rank.
 fn rank_of(key: &[u8]) -> Rank {
-    let mut rank = Rank::from(&[0]);
-    rank.extend_from_slice_copy(key);
-    rank
+    Rank::concat([&[0], key])
+}
+
+fn past_all_keys() -> Rank {
+    Rank::concat([&[1]])
 }
 
 impl Session {
@@ -49,7 +51,7 @@ impl Session {
         limit: usize,
         mut accept: impl FnMut(&[u8], &FlowFile) -> bool,
     ) -> Result<Vec<Item>> {
-        let pick = Pick::between(&rank_of(start), &end.map_or(Rank::from(&[1]), rank_of));
+        let pick = Pick::between(&rank_of(start), &end.map_or_else(past_all_keys, rank_of));
         self.take_parked(&pick, limit, |entry| accept(&entry.rank()[1..], &entry.flowfile))
     }
 
@@ -65,7 +67,7 @@ impl Session {
         };
         let mut ranked: Vec<_> = items.drain(..).map(|item| (stored_rank(&item), item)).collect();
         for (rank, own) in
-            self.parked.range_mut(rank.clone().unwrap_or_default()..=rank.unwrap_or(Rank::from(&[1])))
+            self.parked.range_mut(rank.clone().unwrap_or_default()..=rank.unwrap_or_else(past_all_keys))
         {
             let count = own.len().min(limit - ranked.len());
             self.open_count += count;

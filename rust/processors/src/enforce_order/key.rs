@@ -1,6 +1,6 @@
 //! The key of a parked FlowFile: its group, its number, and when it began to wait. They sort in that order.
 //!
-//! Each number takes only the bytes that it needs, since a key of up to 15 bytes needs no allocation.
+//! Each number takes only the bytes that it needs, since a key of up to 21 bytes needs no allocation.
 
 use headrace_engine::store::Rank;
 
@@ -23,13 +23,11 @@ pub struct Place {
 impl Place {
     pub fn key(self, group: &str) -> Rank {
         let length = 8 - self.order.leading_zeros() as u8 / 8;
-        let mut key = prefix(group, if self.order < 0 { NEGATIVE } else { NEGATIVE + 1 + length });
-        key.extend_from_slice_copy(&self.order.to_be_bytes()[8 - usize::from(length)..]);
-        match self.since_ms {
-            ..SHORT_TIME_MS => key.extend_from_slice_copy(&(self.since_ms as u32).to_be_bytes()),
-            _ => key.extend_from_slice_copy(&(self.since_ms | LONG_TIME).to_be_bytes()),
-        }
-        key
+        let mark = if self.order < 0 { NEGATIVE } else { NEGATIVE + 1 + length };
+        let (time, spare) =
+            if self.since_ms < SHORT_TIME_MS { (self.since_ms, 4) } else { (self.since_ms | LONG_TIME, 0) };
+        let order = &self.order.to_be_bytes()[8 - usize::from(length)..];
+        Rank::concat([group.as_bytes(), &[mark], order, &time.to_be_bytes()[spare..]])
     }
 
     pub fn of(key: &[u8], group: &str) -> Self {
@@ -42,11 +40,5 @@ impl Place {
 
 /// The start and the end of a group's keys.
 pub fn bounds(group: &str) -> (Rank, Rank) {
-    (prefix(group, NEGATIVE), prefix(group, PAST_NUMBERS))
-}
-
-fn prefix(group: &str, last: u8) -> Rank {
-    let mut key = Rank::from(group.as_bytes());
-    key.push(last);
-    key
+    [NEGATIVE, PAST_NUMBERS].map(|mark| Rank::concat([group.as_bytes(), &[mark]])).into()
 }

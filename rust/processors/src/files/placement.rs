@@ -1,19 +1,18 @@
 //! Where a FlowFile goes on disk, and the steps that put it there whole.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, ErrorKind, Write};
+use std::io::{self, BufRead, ErrorKind};
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use headrace_engine::model::FlowFile;
-use headrace_engine::store::disk::start_writeback;
+use headrace_engine::store::disk::EagerFile;
 use headrace_engine::{Error, Expression, Result, Session, Subject};
 use rustix::fs::{CWD, RenameFlags};
 use rustix::io::Errno;
 
 use super::error_at;
-
-const WRITEBACK_BYTES: u64 = 2 << 20;
 
 /// A directory that may depend on the FlowFile, and can never leave the part of it that the flow fixed.
 pub struct Directory {
@@ -125,21 +124,18 @@ pub fn materialize(flowfile: &FlowFile, path: &Path, may_share: bool, session: &
         session.contents().verify(&flowfile.content, &|| Ok(cancellation.check()?))?;
         return Ok(true);
     }
-    let mut file = over_leftover(path, || File::create_new(path)).map_err(error_at(path))?;
-    let (mut reader, mut written, mut flushed) = (session.reader(&flowfile.content), 0, 0);
+    let file =
+        EagerFile::new(Arc::new(over_leftover(path, || File::create_new(path)).map_err(error_at(path))?));
+    let (mut reader, mut written) = (session.reader(&flowfile.content), 0);
     loop {
         session.cancellation().check()?;
         let bytes = reader.fill_buf()?;
         let length = bytes.len();
         if length == 0 {
-            return Ok(false);
+            return file.settle().map(|()| false).map_err(error_at(path));
         }
-        file.write_all(bytes).map_err(error_at(path))?;
+        file.write_at(bytes, written).map_err(error_at(path))?;
         written += length as u64;
-        if written - flushed >= WRITEBACK_BYTES {
-            start_writeback(&file, flushed, written - flushed);
-            flushed = written;
-        }
         reader.consume(length);
     }
 }

@@ -21,13 +21,13 @@ pub(crate) use self::sweep::{Pins, Sweep};
 pub(crate) use self::writer::sync_files;
 pub use self::writer::{ContentWriter, Writes};
 use crate::bytes::VERIFIES_CHECKSUMS;
-use crate::disk::{self, Disk, File};
+use crate::disk::{self, Disk, EagerFile, File};
 use crate::error::Fuse;
+use crate::threads::on_two_threads;
 use crate::{Error, Result};
 
 pub(crate) const PIECE_BYTES: usize = 256 << 10;
 const SHARED_FILE_BYTES: u64 = 16 << 20;
-const WRITEBACK_BYTES: u64 = 2 << 20;
 const OPEN_READERS: usize = 64;
 
 /// What a file holds. It is the lowest bit of the file's id.
@@ -50,13 +50,6 @@ pub(crate) fn file_ids(names: &[String]) -> Vec<u64> {
     ids
 }
 
-fn on_two_threads<T: Send>(work: impl Fn() -> T + Sync) -> [T; 2] {
-    std::thread::scope(|scope| {
-        let other = scope.spawn(&work);
-        [work(), other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))]
-    })
-}
-
 pub struct Contents {
     disk: Arc<dyn Disk>,
     fuse: Arc<Fuse>,
@@ -77,7 +70,7 @@ pub struct Contents {
 /// A file that is being appended to. Its id is pinned for as long as anyone holds it.
 pub(crate) struct GrowingFile {
     id: Arc<u64>,
-    file: Arc<dyn File>,
+    file: EagerFile,
     end: AtomicU64,
     is_linked_durably: AtomicBool,
     /// It is likely to be finished with before anyone needs a sync, and then need never reach the disk.
@@ -98,11 +91,8 @@ impl GrowingFile {
     }
 
     fn write_at(&self, bytes: &[u8], start: u64, pieces: &mut Vec<Piece>) -> Result<()> {
-        self.file.write_at(bytes, start)?;
-        let [from, to] = [start, start + bytes.len() as u64].map(|offset| offset - offset % WRITEBACK_BYTES);
-        if from < to && !self.is_transient() {
-            self.file.start_writeback(from, to - from);
-        }
+        let write = if self.is_transient() { EagerFile::write_lazily_at } else { EagerFile::write_at };
+        write(&self.file, bytes, start)?;
         let (mut rest, mut offset) = (bytes, start);
         while !rest.is_empty() {
             let continues = |piece: &mut Piece| {
@@ -142,7 +132,7 @@ impl Contents {
             pins.push(Arc::downgrade(&id));
             id
         };
-        let file = self.as_owner(|| self.disk.create(&file_name(*id)))?;
+        let file = EagerFile::new(self.as_owner(|| self.disk.create(&file_name(*id)))?);
         let (end, is_linked_durably, is_transient) = Default::default();
         Ok(Arc::new(GrowingFile { id, file, end, is_linked_durably, is_transient }))
     }

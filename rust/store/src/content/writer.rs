@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use headrace_model::{Content, Piece};
 use parking_lot::Mutex;
 
-use super::{Contents, GrowingFile, Holds, PIECE_BYTES, on_two_threads};
+use super::{Contents, GrowingFile, Holds, PIECE_BYTES};
 use crate::Result;
 use crate::disk::{Disk, File};
+use crate::threads::on_two_threads;
 
 const DEFERRED_SYNC_BYTES: u64 = 512 << 20;
 const INLINE_BYTES: usize = 4 << 10;

@@ -1,5 +1,6 @@
 //! All file access of the store: one flat directory, real or in memory.
 
+mod eager;
 mod lock;
 mod memory;
 mod real;
@@ -10,9 +11,10 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use eager::EagerFile;
 pub use lock::DirectoryLock;
 pub use memory::MemoryDisk;
-pub use real::{RealDisk, create_directories, start_writeback, sync_directory};
+pub use real::{RealDisk, create_directories, sync_directory};
 #[cfg(feature = "simulation")]
 pub use simulated::{Fault, SimulatedDisk};
 
@@ -58,9 +60,6 @@ pub trait File: Send + Sync {
     fn reserve(&self, _offset: u64, _length: u64) -> io::Result<()> {
         Ok(())
     }
-
-    /// A hint that this range is complete and will be synced.
-    fn start_writeback(&self, _offset: u64, _length: u64) {}
 
     /// A hint that all before `end` is synced and seldom read, so that its memory can serve the next write.
     fn evict(&self, _end: u64) {}

@@ -35,18 +35,6 @@ pub fn sync_directory(directory: &Path) -> io::Result<()> {
     fs::File::open(directory)?.sync_all()
 }
 
-/// Starts writing a range to the disk without waiting, so that a later sync has little left to do.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code, reason = "no safe crate wraps this call; docs/architecture.md has the measured gain")]
-pub fn start_writeback(file: &fs::File, offset: u64, length: u64) {
-    use std::os::fd::AsRawFd;
-    // SAFETY: the descriptor is open for the whole call, and no memory is passed.
-    unsafe { libc::sync_file_range(file.as_raw_fd(), offset as _, length as _, libc::SYNC_FILE_RANGE_WRITE) };
-}
-
-#[cfg(not(target_os = "linux"))]
-pub fn start_writeback(_file: &fs::File, _offset: u64, _length: u64) {}
-
 impl Disk for RealDisk {
     fn create(&self, name: &str) -> io::Result<Arc<dyn File>> {
         let path = self.directory.join(name);
@@ -115,10 +103,6 @@ impl File for fs::File {
             Err(rustix::io::Errno::OPNOTSUPP) => self.write_all_at(&vec![0; length as usize], offset),
             other => Ok(other?),
         }
-    }
-
-    fn start_writeback(&self, offset: u64, length: u64) {
-        start_writeback(self, offset, length);
     }
 
     #[cfg(target_os = "linux")]
