@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use headrace_model::{Content, FlowFile, FlowFileId, Layer, Name, Patch};
+use headrace_model::{Attributes, Content, FlowFile, FlowFileId, Layer, Name, Patch};
 use headrace_store::{Change, Destination, Event, EventKind, Origin, Rank, Ticket, Transaction, Writes};
 
 use crate::delivery::{self, deliver, refreshed};
@@ -41,9 +41,8 @@ impl Sending<'_> {
 
     /// Returns the new FlowFile's id.
     pub fn push(&mut self, content: Content, attributes: Layer) -> FlowFileId {
-        let mut flowfile = FlowFile::new(self.engine.store.new_id(), self.wall_ms);
-        flowfile.content = content;
-        flowfile.attributes.base = attributes;
+        let attributes = Attributes { base: attributes, delta: Layer::default() };
+        let flowfile = FlowFile::with(self.engine.store.new_id(), self.wall_ms, content, attributes);
         let (id, links) = (flowfile.id, &self.links);
         let change = Change::of(Origin::New, flowfile).noting(self.received.clone());
         deliver(&mut self.transaction, change, &links[0], &links[1..], self.wall_ms);

@@ -190,11 +190,13 @@ impl Queue {
     pub fn install(&mut self, block: &Arc<Block>, entries: Vec<Entry>) {
         if self.blocks.holds(block) {
             self.blocks.remove(block);
-            match self.line.is_empty() && block.keys.end().rank.is_empty() {
+            let goes_first = self.line.front().is_none_or(|first| first.key > *block.keys.end());
+            match block.keys.end().rank.is_empty() && goes_first && self.line.len() <= entries.len() {
                 true => {
                     self.line_memory_bytes +=
                         entries.iter().map(|entry| entry.flowfile.memory_bytes()).sum::<usize>();
-                    self.line = entries.into();
+                    let mut later = std::mem::replace(&mut self.line, entries.into());
+                    self.line.append(&mut later);
                 }
                 false if !block.keys.start().rank.is_empty() => self.ranked.insert_run(entries),
                 false => self.restore(entries.into_iter()),

@@ -117,6 +117,7 @@ impl BlockWriter<'_> {
 
     fn write_block(&mut self, changes: &[&Change], first: u64) -> Result<()> {
         self.scratch.clear();
+        self.scratch.reserve(BLOCK_MEMORY_BYTES);
         let mut encoder = Encoder::new(&mut self.scratch);
         for (change, sequence) in changes.iter().zip(first..) {
             let earlier =

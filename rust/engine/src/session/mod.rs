@@ -307,8 +307,9 @@ impl Session {
     ) -> Result<()> {
         let received = received_from.map(|source| Event::new(EventKind::Receive, redact(source)));
         batch.into_iter().try_for_each(|(content, attributes)| {
-            let mut item = self.create(&[]);
-            (item.content, item.attributes) = (content, attributes);
+            self.open_count += 1;
+            let flowfile = FlowFile::with(self.store().new_id(), self.now.wall_ms, content, attributes);
+            let mut item = Item::new(flowfile, Birth::Created);
             item.notes.extend(received.clone());
             self.transfer(item, relationship)
         })
