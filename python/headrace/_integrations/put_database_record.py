@@ -1,9 +1,10 @@
 """PutDatabaseRecord: records become rows. Values go as they are written, and the database parses them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import cache, partial
 from itertools import groupby, repeat
+from operator import itemgetter
 from typing import Any
 
 from headrace._core import Expression, FlowFile
@@ -116,16 +117,20 @@ class PutDatabaseRecord(SqlWriter):
     def _may_have_lost_types(self, database: Database, table: Table, records: Records) -> list[str]:
         """FlowFiles that are read together share their types, and one must not change another's values."""
 
-        def is_at_stake(field: str, kind: str, column: Column) -> bool:
+        at_stake: set[str] = set()
+        as_truth: dict[str, Callable[[str], object]] = {}
+        for field, kind in records.types.items():
+            if not (column := self._column(table, field)):
+                continue
             if database.conversion(column, "integer"):
-                return kind not in ("integer", "boolean", "mixed")
-            if kind != "text" or not (as_truth := database.conversion(column, "boolean")):
-                return False
-            texts = {record.get(field) for record in records.texts()}
-            return any(as_truth(text) != text for text in texts if text)
-
-        columns = ((field, kind, self._column(table, field)) for field, kind in records.types.items())
-        return [field for field, kind, column in columns if column and is_at_stake(field, kind, column)]
+                if kind not in ("integer", "boolean", "mixed"):
+                    at_stake.add(field)
+            elif kind == "text" and (conversion := database.conversion(column, "boolean")):
+                as_truth[field] = conversion
+        if as_truth:
+            texts = {(field, record.get(field)) for record in records.texts() for field in as_truth}
+            at_stake.update(field for field, text in texts if text and as_truth[field](text) != text)
+        return list(at_stake)
 
     def _read_by_types(self, flowfiles: Iterable[FlowFile], fields: list[str]) -> Iterator[Records]:
         """Reads neighbours together if they agree on the types of these fields."""
@@ -237,27 +242,37 @@ def _loosely(name: str) -> str:
 
 
 def _rows(records: Iterable[dict[str, Any]], fields: list[str]) -> Iterator[Row]:
+    values_of = itemgetter(*fields) if len(fields) > 1 else lambda record: (record[fields[0]],)
     for record in records:
-        if record.keys().isdisjoint(fields):
-            raise Rejected(_NO_FIELD)
-        yield tuple(map(record.get, fields))
+        try:
+            row = values_of(record)
+        except KeyError:
+            if record.keys().isdisjoint(fields):
+                raise Rejected(_NO_FIELD) from None
+            row = tuple(map(record.get, fields))
+        yield row
 
 
 def _converted(database: Database, columns: dict[str, Column], records: Records) -> Iterable[dict[str, Any]]:
     """The records' values as text, but for those that a column cannot take so."""
     types = records.types
-    mixed = {field for field in columns if types[field] == "mixed"}
+    mixed = [field for field in columns if types[field] == "mixed"]
     conversion = cache(lambda field, kind: database.conversion(columns[field], kind))
-    fields = [field for field in columns if field in mixed or conversion(field, types[field])]
+    uniform = [
+        (field, change)
+        for field in columns
+        if field not in mixed and (change := conversion(field, types[field]))
+    ]
 
     def convert(record: dict[str, Any], typed: dict[str, Any]) -> dict[str, Any]:
-        for field in (field for field in fields if record.get(field) is not None):
-            kind = _KINDS.get(type(typed[field]), "text") if field in mixed else types[field]
-            record[field] = (conversion(field, kind) or str)(record[field])
+        for field, change in uniform:
+            if (text := record.get(field)) is not None:
+                record[field] = change(text)
+        for field in mixed:
+            if (text := record.get(field)) is not None:
+                record[field] = (conversion(field, _KINDS.get(type(typed[field]), "text")) or str)(text)
         return record
 
-    return (
-        map(convert, records.texts(), records if mixed else repeat({}), strict=False)
-        if fields
-        else records.texts()
-    )
+    if not (uniform or mixed):
+        return records.texts()
+    return map(convert, records.texts(), records if mixed else repeat({}), strict=False)
