@@ -14,7 +14,13 @@ import pytest
 from flows import out_of, through
 from harness import crash, die, wait_until
 from headrace.processors import ExecuteSQLRecord, PutDatabaseRecord, PutSQL
-from headrace.services import CSVReader, DBCPConnectionPool, JsonRecordSetWriter, JsonTreeReader
+from headrace.services import (
+    CSVReader,
+    CSVRecordSetWriter,
+    DBCPConnectionPool,
+    JsonRecordSetWriter,
+    JsonTreeReader,
+)
 from servers import running_postgres
 
 NASTY = "x'); DROP TABLE t; -- \" \\ ? $1 %s ${a}\t\n"
@@ -35,7 +41,7 @@ class Database:
             cursor = connection.execute(sql)
             return cursor.description and cursor.fetchall()
 
-    def flow(self, kind, *arguments, shape=through, reader=None, **properties):
+    def flow(self, kind, *arguments, shape=through, reader=None, writer=None, **properties):
         pool = {"database_connection_pooling_service": "database"}
         services = {
             PutSQL: {"jdbc_connection_pool": "database"},
@@ -45,7 +51,7 @@ class Database:
         flow = shape(kind(*arguments, **services[kind], **properties))
         flow.add("database", DBCPConnectionPool(self.url))
         flow.add("reader", reader or JsonTreeReader())
-        flow.add("writer", JsonRecordSetWriter())
+        flow.add("writer", writer or JsonRecordSetWriter())
         return flow
 
     def run(self, kind, argument, *items, **properties):
@@ -120,6 +126,24 @@ def test_a_truth_is_stored_alike_beside_text_in_a_typed_column(sqlite):
     sqlite("CREATE TABLE t (day date, paid boolean)")
     assert not sqlite.put({"day": 5, "paid": "n/a"}, {"day": "soon", "paid": False})
     assert sqlite("SELECT * FROM t") == [(5, "n/a"), ("soon", 0)]
+
+
+def test_truths_in_several_fields_are_found_with_as_few_readings_as_in_one(sqlite):
+    class Counting(hr.RecordReader):
+        def parse(self, stream):
+            readings.append(None)
+            # Records so large are not kept in memory, and are read anew for each pass.
+            yield json.load(stream) | {"filler": "x" * (17 << 20)}
+
+    def readings_for(table, names):
+        sqlite(f"CREATE TABLE {table} (filler text, {', '.join(f'{name} date' for name in names)})")
+        record = dict.fromkeys(names, "soon")
+        readings.clear()
+        assert not sqlite.put(record, record, table=table, reader=Counting())
+        return len(readings)
+
+    readings = []
+    assert readings_for("wide", "abcd") == readings_for("narrow", "a")
 
 
 def test_each_value_of_a_mixed_field_keeps_its_own_type(sqlite):
@@ -269,6 +293,45 @@ def test_each_of_many_queries_is_answered_or_fails_alone_and_in_order(database):
 def test_a_result_that_ends_with_a_page_is_whole(postgres, count):
     rows = postgres.query(f"SELECT generate_series(1, {count}) AS n")
     assert [row["n"] for row in rows] == list(range(1, count + 1))
+
+
+def test_a_query_that_fails_in_mid_result_leaves_no_part_and_harms_no_other(postgres):
+    statements = [
+        "SELECT 1 / (5000 - n) AS a FROM generate_series(1, 6000) n",
+        "COPY (SELECT 1) TO STDOUT",
+        "SELECT n AS a, n AS a FROM generate_series(1, 100000) n",
+        "SELECT 1 AS a",
+    ]
+    results, failures = postgres.run(ExecuteSQLRecord, None, *statements, max_rows_per_flowfile=100)
+    assert [one.text() for one in results] == ['[{"a":1}]']
+    assert len(failures) == 3 and "division by zero" in failures[0] and "COPY" in failures[1]
+
+
+def test_a_connection_that_is_cut_in_mid_query_sets_nothing_aside(postgres):
+    postgres("CREATE TABLE nap AS SELECT 60 AS seconds")
+    flow = postgres.flow(ExecuteSQLRecord, "SELECT 1 AS a FROM nap, pg_sleep(seconds)")
+    cut = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    with hr.Engine(None, flow, start=True) as engine:
+        engine.send("in", "")
+        wait_until(lambda: postgres(cut.replace("pg_terminate_backend(pid)", "1")))
+        postgres("UPDATE nap SET seconds = 0")
+        postgres(cut)
+        wait_until(lambda: len(engine.queue("step-out")))
+        assert not engine.drain("step.failure")
+
+
+def test_an_empty_result_keeps_its_columns(database):
+    flow = database.flow(ExecuteSQLRecord, 'SELECT 1 AS a, 2 AS "é" WHERE false', writer=CSVRecordSetWriter())
+    with hr.Engine(None, flow) as engine:
+        engine.send("in", "")
+        engine.run_until_idle()
+        assert engine.drain("out")[0].text().split() == ["a,é"]
+
+
+def test_one_query_cannot_let_the_next_write(sqlite):
+    sqlite("CREATE TABLE t (a int)")
+    _, failures = sqlite.run(ExecuteSQLRecord, None, "PRAGMA Query_Only = 0", "INSERT INTO t VALUES (1)")
+    assert len(failures) == 1 and sqlite("SELECT * FROM t") == []
 
 
 def test_a_table_may_be_dropped_after_its_query(database):

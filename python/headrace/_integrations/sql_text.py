@@ -5,7 +5,7 @@ from base64 import b64decode
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any
 
@@ -41,21 +41,30 @@ class Statement:
     def __init__(self) -> None:
         #: Each is SQL, or else whether it is a value and what makes it of a FlowFile.
         self._parts: list[str | tuple[bool, Callable[[Any], Any]]] = []
+        #: By marker, if no FlowFile can change it.
+        self._fixed_sql: dict[str, str] = {}
+
+    @cached_property
+    def has_fixed_names(self) -> bool:
+        return all(isinstance(part, str) or part[0] for part in self._parts)
 
     def bind(self, flowfile: FlowFile | None, marker: str) -> tuple[str, list[object]]:
         """`marker` is the database's placeholder, with `{}` for its number."""
-        pieces, values = [], []
+        sql = self._fixed_sql.get(marker) or self._sql(flowfile, marker)
+        return sql, [part[1](flowfile) for part in self._parts if not isinstance(part, str) and part[0]]
+
+    def _sql(self, flowfile: FlowFile | None, marker: str) -> str:
+        sql, numbers = "", count(1)
         for part in self._parts:
             if isinstance(part, str):
-                pieces.append(part)
-            elif part[0]:
-                values.append(part[1](flowfile))
-                pieces.append(f" {marker.format(len(values))} ")
+                sql += part
             else:
-                pieces.append(quoted(part[1](flowfile)))
-        if _TRANSACTION_CONTROL.match(sql := "".join(pieces)):
+                sql += f" {marker.format(next(numbers))} " if part[0] else quoted(part[1](flowfile))
+        if _TRANSACTION_CONTROL.match(sql):
             raise Rejected("a statement cannot begin or end a transaction: the processor does that")
-        return sql, values
+        if self.has_fixed_names:
+            self._fixed_sql[marker] = sql
+        return sql
 
     def _is_blank(self) -> bool:
         return all(isinstance(part, str) and not part.strip() for part in self._parts)
@@ -75,8 +84,7 @@ class Sql:
 
     @property
     def has_fixed_names(self) -> bool:
-        parts = (part for statement in self._statements for part in statement._parts)
-        return not self._whole and all(isinstance(part, str) or part[0] for part in parts)
+        return not self._whole and all(statement.has_fixed_names for statement in self._statements)
 
     def statements(self, flowfile: FlowFile | None) -> list[Statement]:
         return statements_in(self._whole.evaluate(flowfile)) if self._whole else self._statements
@@ -140,8 +148,8 @@ def _parse(outline: str, expressions: tuple[Expression, ...]) -> list[Statement]
         elif token["name"]:
             yield False, filling(token["name"].replace('""', '"'))
         elif token["bare"]:
-            fill = filling(token["bare"])
-            yield True, lambda flowfile: _literal(fill(flowfile))
+            expression = expressions[int(token["bare"].strip(_GAP))]
+            yield True, lambda flowfile: _literal(expression.evaluate(flowfile))
         else:
             raise ValueError("an expression cannot stand within $$...$$ or E'...'. Use plain quotes")
 

@@ -48,18 +48,28 @@ class Sqlite(Database):
         except sqlite3.Error as error:
             raise OSError(f"SQLite cannot open {path}: {error}") from None
         self._is_read_only, self._timeout_seconds, self._deadline = False, 0.0, 0.0
+        self._query_only: bool | None = False
 
     def begin(self, read_only: bool, timeout: timedelta) -> None:
         self._is_read_only, self._timeout_seconds = read_only, timeout.total_seconds()
+        self._deadline = time.monotonic() + self._timeout_seconds
         self._connection.set_progress_handler(self._is_late if timeout else None, 10_000)
-        self.execute(f"PRAGMA query_only = {read_only:d}")
-        self.execute("BEGIN" if read_only else "BEGIN IMMEDIATE")
+        # Setting it has every statement prepared again.
+        if self._query_only != read_only:
+            self._connection.execute(f"PRAGMA query_only = {read_only:d}")
+            self._query_only = read_only
+        self._connection.execute("BEGIN" if read_only else "BEGIN IMMEDIATE")
+
+    def commit(self) -> None:
+        self.execute("COMMIT")
 
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline
 
     def _run(self, sql: str, values: Row) -> sqlite3.Cursor:
         self._deadline = time.monotonic() + self._timeout_seconds
+        if "query_only" in sql.lower():
+            self._query_only = None
         return self._connection.execute(
             sql, [float(one) if isinstance(one, Decimal) else one for one in values]
         )
