@@ -3,10 +3,9 @@
 import codecs
 import re
 import uuid
-from collections.abc import Iterator
-from functools import cache, partial
-from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from headrace._core import Expression, FlowFile, Session
 from headrace._integrations.declaring import ByteCount, IntegrationProcessor, Rejected, Setting, fail
@@ -34,6 +33,14 @@ _REJECTIONS = {
 }
 #: Those that are its fault if it chose its topic.
 _TOPIC_REJECTIONS = {"TOPIC_AUTHORIZATION_FAILED", "UNKNOWN_TOPIC_OR_PART", "_UNKNOWN_TOPIC"}
+
+
+class _Run(NamedTuple):
+    """Neighbours in a batch that went to the same topic, each as the same number of messages."""
+
+    topic: str
+    message_count: int
+    positions: list[int]
 
 
 class PublishKafka(IntegrationProcessor):
@@ -116,7 +123,7 @@ class PublishKafka(IntegrationProcessor):
         #: By position in the batch.
         self._errors: dict[int, KafkaError] = {}
         # One for each position, and kept, since new ones for every batch keep the garbage collector busy.
-        self._error_callback = cache(partial(partial, self._note_error))
+        self._error_callbacks: list[partial[None]] = []
 
     def on_trigger(self, session: Session) -> None:
         if self.transactions_enabled and "producer" not in session.state:
@@ -133,9 +140,9 @@ class PublishKafka(IntegrationProcessor):
             raise
         for position, reason in sorted(rejections.items()):
             fail(session, flowfiles[position], reason)
-        taken = (position for position in sent if position not in rejections)
-        for (address, count), positions in groupby(taken, sent.__getitem__):
-            run, attributes = [flowfiles[position] for position in positions], {"msg.count": str(count)}
+        for topic, count, positions in sent:
+            address, attributes = self.kafka_connection_service.address_of(topic), {"msg.count": str(count)}
+            run = [flowfiles[position] for position in positions if position not in rejections]
             for flowfile in run:
                 session.put_attributes(flowfile, attributes)
                 session.note(flowfile, "SEND", address)
@@ -176,16 +183,16 @@ class PublishKafka(IntegrationProcessor):
     def _note_error(self, position: int, error: "KafkaError", message: object) -> None:
         self._errors.setdefault(position, error)
 
-    def _publish(
-        self, producer: "Producer", flowfiles: list[FlowFile]
-    ) -> tuple[dict[int, tuple[str, int]], dict[int, str]]:
-        """By position: where each FlowFile went and as how many messages, or why it was rejected."""
+    def _publish(self, producer: "Producer", flowfiles: list[FlowFile]) -> tuple[list[_Run], dict[int, str]]:
+        """What was handed to the producer, and by position why any FlowFile was rejected, then or later."""
         rejections: dict[int, str] = {}
         while True:
             if self.transactions_enabled:
                 producer.begin_transaction()
-            rest = {n: flowfile for n, flowfile in enumerate(flowfiles) if n not in rejections}
-            sent, refused = self._send_all(producer, rest)
+            self._errors = {}
+            sent, refused = self._send(producer, flowfiles, rejections)
+            self._flush(producer)
+            refused = self._with_refusals_of_brokers(flowfiles, refused)
             if refused and self.failure_strategy == "Rollback":
                 raise Rejected(next(iter(refused.values())))
             rejections |= refused
@@ -196,34 +203,47 @@ class PublishKafka(IntegrationProcessor):
                 producer.commit_transaction(self._wait_seconds)
             return sent, rejections
 
-    def _send_all(
-        self, producer: "Producer", flowfiles: dict[int, FlowFile]
-    ) -> tuple[dict[int, tuple[str, int]], dict[int, str]]:
+    def _send(
+        self, producer: "Producer", flowfiles: list[FlowFile], skipped: dict[int, str]
+    ) -> tuple[list[_Run], dict[int, str]]:
         from confluent_kafka import KafkaException
 
-        errors = self._errors = {}
-        sent, refused = {}, {}
-
-        @cache
-        def outcome(topic: str, count: int) -> tuple[str, int]:
-            return self.kafka_connection_service.address_of(topic), count
-
-        is_plain = not (self.partition or self.flowfile_attribute_header_pattern or self.message_demarcator)
-        send, checked = self._send_plain if is_plain else self._send, None
-        for position, flowfile in flowfiles.items():
+        callbacks = self._error_callbacks
+        callbacks += [partial(self._note_error, n) for n in range(len(callbacks), len(flowfiles))]
+        runs, refused, run = [], {}, _Run("", 0, [])
+        topic, varies = "", not self.topic_name.is_constant
+        chooser, pattern = self.partition, self.flowfile_attribute_header_pattern
+        produce: Callable[..., None] = producer.produce
+        for position, flowfile in enumerate(flowfiles):
+            if position in skipped:
+                continue
             try:
-                if (topic := self.topic_name.evaluate(flowfile)) != checked:
-                    if not _TOPIC.fullmatch(topic):
-                        raise Rejected(f"{topic!r} is not a valid name for a topic")
-                    checked = topic
-                sent[position] = outcome(
-                    topic, send(producer, topic, flowfile, self._error_callback(position))
-                )
+                if varies or not topic:
+                    topic = _checked_topic(self.topic_name.evaluate(flowfile))
+                partition = _partition(chooser.evaluate(flowfile)) if chooser else _ANY_PARTITION
+                if pattern:
+                    produce = partial(producer.produce, headers=self._headers_of(flowfile, pattern))
+                key, on_error, count = self._key_of(flowfile), callbacks[position], 0
+                for value in self._values_of(flowfile):
+                    try:
+                        produce(topic, value, key, partition, on_error)
+                    except BufferError:
+                        self._flush(producer)
+                        produce(topic, value, key, partition, on_error)
+                    count += 1
             except (Rejected, OverflowError, ValueError) as error:
                 refused[position] = str(error)
             except KafkaException as error:
-                errors.setdefault(position, error.args[0])
-        self._flush(producer)
+                self._errors.setdefault(position, error.args[0])
+            else:
+                if topic != run.topic or count != run.message_count:
+                    runs.append(run := _Run(topic, count, []))
+                run.positions.append(position)
+        return runs, refused
+
+    def _with_refusals_of_brokers(self, flowfiles: list[FlowFile], refused: dict[int, str]) -> dict[int, str]:
+        """Raises for an error that is no FlowFile's fault."""
+        errors = self._errors
         at_fault = _REJECTIONS if self.topic_name.is_constant else _REJECTIONS | _TOPIC_REJECTIONS
         refused |= {position: error.str() for position, error in errors.items() if error.name() in at_fault}
         # One refusal fails the rest of its transaction too.
@@ -231,43 +251,14 @@ class PublishKafka(IntegrationProcessor):
             position = min(errors.keys() - refused.keys())
             topic = self.topic_name.evaluate(flowfiles[position])
             raise ConnectionError(f"Kafka did not take a message for {topic!r}: {errors[position].str()}")
-        return sent, refused
+        return refused
 
-    def _send_plain(self, producer: "Producer", topic: str, flowfile: FlowFile, on_error: Any) -> int:
-        """A quicker `_send`, for when there is no partition, header or demarcator to see to."""
-        if not 0 < flowfile.size <= self.max_request_size:
-            return self._send(producer, topic, flowfile, on_error)
-        try:
-            producer.produce(topic, flowfile.read(), self._key_of(flowfile), _ANY_PARTITION, on_error)
-        except BufferError:
-            return self._send(producer, topic, flowfile, on_error)
-        return 1
-
-    def _send(self, producer: "Producer", topic: str, flowfile: FlowFile, on_error: Any) -> int:
-        options: dict[str, Any] = {}
-        if self.partition and (number := self.partition.evaluate(flowfile)):
-            if not number.isdecimal():
-                raise Rejected(f"{number!r} is not the number of a partition")
-            options["partition"] = int(number)
-        if pattern := self.flowfile_attribute_header_pattern:
-            options["headers"] = [
-                (name, value.encode(self.header_encoding))
-                for name, value in flowfile.attributes.items()
-                if pattern.fullmatch(name)
-            ]
-        key, count = self._key_of(flowfile), 0
-        # Looked at first, or the messages before the one that is too large would be sent from a failure.
-        limit = self.max_request_size
-        if flowfile.size > limit and any(len(one or b"") > limit for one in self._values_of(flowfile)):
-            raise Rejected(f"a message is larger than the max_request_size of {limit} bytes")
-        for value in self._values_of(flowfile):
-            try:
-                producer.produce(topic, value, key, on_delivery=on_error, **options)
-            except BufferError:
-                self._flush(producer)
-                producer.produce(topic, value, key, on_delivery=on_error, **options)
-            count += 1
-        return count
+    def _headers_of(self, flowfile: FlowFile, pattern: re.Pattern[str]) -> list[tuple[str, Any]]:
+        return [
+            (name, value.encode(self.header_encoding))
+            for name, value in flowfile.attributes.items()
+            if pattern.fullmatch(name)
+        ]
 
     def _key_of(self, flowfile: FlowFile) -> bytes | None:
         encoding = self.kafka_key_attribute_encoding
@@ -279,23 +270,18 @@ class PublishKafka(IntegrationProcessor):
             return None
         return bytes.fromhex(text) if encoding == "hex" else text.encode()
 
-    def _values_of(self, flowfile: FlowFile) -> Iterator[bytes | None]:
-        too_large = self.max_request_size
+    def _values_of(self, flowfile: FlowFile) -> Iterable[bytes | None]:
+        size, limit = flowfile.size, self.max_request_size
         demarcator = self.message_demarcator and self.message_demarcator.evaluate(flowfile).encode()
-        if flowfile.size == 0 and flowfile.attributes.get("kafka.tombstone") == "true":
-            yield None
-        elif demarcator:
-            stream, rest = flowfile.open(), b""
-            while len(rest) <= too_large and (chunk := stream.read(1 << 20)):
-                *whole, rest = (rest + chunk).split(demarcator)
-                yield from filter(None, whole)
-            if len(rest) > too_large:
-                raise Rejected(f"a message is larger than the max_request_size of {too_large} bytes")
-            yield from filter(None, [rest])
-        elif flowfile.size > too_large:
-            raise Rejected(f"it is larger than the max_request_size of {too_large} bytes")
-        else:
-            yield flowfile.read()
+        if size == 0 and flowfile.attributes.get("kafka.tombstone") == "true":
+            return (None,)
+        # Looked at first, or the messages before the one that is too large would be sent from a failure.
+        if size > limit and not (
+            demarcator and all(len(one) <= limit for one in _cut(flowfile, demarcator, limit))
+        ):
+            what = "a message" if demarcator else "it"
+            raise Rejected(f"{what} is larger than the max_request_size of {limit} bytes")
+        return _cut(flowfile, demarcator, limit) if demarcator else (flowfile.read(),)
 
     def _flush(self, producer: "Producer") -> None:
         """Waits for as long as acknowledgments keep coming."""
@@ -305,3 +291,25 @@ class PublishKafka(IntegrationProcessor):
                 servers = self.kafka_connection_service.bootstrap_servers
                 raise ConnectionError(f"Kafka at {servers} cannot be reached: {self._trouble}")
             waiting = left
+
+
+def _checked_topic(name: str) -> str:
+    if not _TOPIC.fullmatch(name):
+        raise Rejected(f"{name!r} is not a valid name for a topic")
+    return name
+
+
+def _partition(number: str) -> int:
+    if number and not number.isdecimal():
+        raise Rejected(f"{number!r} is not the number of a partition")
+    return int(number) if number else _ANY_PARTITION
+
+
+def _cut(flowfile: FlowFile, demarcator: bytes, limit: int) -> Iterator[bytes]:
+    """Ends with the start of a piece that has outgrown `limit`, so as not to hold all of it."""
+    stream, rest = flowfile.open(), b""
+    while len(rest) <= limit and (chunk := stream.read(1 << 20)):
+        *whole, rest = (rest + chunk).split(demarcator)
+        yield from filter(None, whole)
+    if rest:
+        yield rest
