@@ -1,7 +1,7 @@
 """Records as Avro, through fastavro."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from itertools import count
 from typing import Any, BinaryIO
@@ -82,7 +82,7 @@ class AvroRecordSetWriter(Integration, RecordWriter):
     def dump(self, records: Records, stream: BinaryIO) -> None:
         holds = ("record", [(name, one) for name, one, _ in records._core.fields()])
         schema = _avro_type(holds, "", count())
-        rows = (_with_decimals(row, holds) for row in records) if _has_decimals(holds) else records
+        rows = map(_preparer(holds, schema), records)
         _fastavro().writer(stream, schema, rows, codec=_CODECS[self.compression_format])
 
 
@@ -110,22 +110,35 @@ def _avro_type(holds: tuple[Any, ...], path: str, numbers: Iterator[int]) -> obj
     return _SIMPLE[holds[0]]
 
 
-def _has_decimals(holds: tuple[Any, ...]) -> bool:
-    match holds:
-        case ("list", item):
-            return _has_decimals(item)
-        case ("record", fields):
-            return any(_has_decimals(one) for _, one in fields)
-    return bool(holds[0] == "decimal")
+def _preparer(holds: tuple[Any, ...], schema: Any) -> Callable[[Any], object]:
+    """What makes a list or a record ready for fastavro."""
+    if holds[0] == "list":
+        prepare = _branch_chooser(holds[1], schema["items"])
+        return lambda items: [one if one is None else prepare(one) for one in items]
+    fields = [
+        (name, _branch_chooser(one, field["type"]))
+        for (name, one), field in zip(holds[1], schema["fields"], strict=True)
+    ]
+
+    def prepare_record(record: dict[str, Any]) -> object:
+        for name, prepare in fields:
+            if (value := record.get(name)) is not None:
+                record[name] = prepare(value)
+        return record
+
+    return prepare_record
 
 
-def _with_decimals(value: Any, holds: tuple[Any, ...]) -> object:
-    """Records give a long whole number as an `int`, and fastavro takes only a `Decimal`."""
-    match holds:
-        case _ if value is None:
-            return None
-        case ("list", item):
-            return [_with_decimals(one, item) for one in value]
-        case ("record", fields):
-            return {name: _with_decimals(value.get(name), one) for name, one in fields}
-    return Decimal(value) if holds[0] == "decimal" else value
+def _branch_chooser(holds: tuple[Any, ...], union: Any) -> Callable[[Any], object]:
+    """Pairs a value with its branch of a union, which fastavro takes longer to find than to write."""
+    branch = union[-1]
+    match holds[0]:
+        case "list" | "record":
+            name, prepare = branch.get("name", "array"), _preparer(holds, branch)
+            return lambda value: (name, prepare(value))
+        case "boolean" | "integer" | "float" | "text" | "bytes":
+            return lambda value: (branch, value)
+        case "decimal":
+            # Records give a long whole number as an `int`, and fastavro takes only a `Decimal`.
+            return Decimal
+    return lambda value: value

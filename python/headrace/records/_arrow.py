@@ -51,6 +51,7 @@ def _type_from(origin: str) -> Any:
     return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(origin))).types[0]
 
 
+@lru_cache(maxsize=1024)
 def _cast_as(arrow_type: Any) -> tuple[str, int, int] | None:
     """The record type of an Arrow type that casts to text and back, with its precision and scale."""
     is_a = pa.types
@@ -132,12 +133,14 @@ def parts_of(table: Any) -> Iterator[_core.RecordSet]:
         table = table.reset_index(drop=not any(table.index.names))
     with pa.RecordBatchReader.from_stream(table) as stream:
         names = stream.schema.names
-        yield _core.RecordSet.of_columns(
-            0, [_column(one.name, pa.nulls(0, one.type)) for one in stream.schema]
-        )
+        is_empty = True
         for batch in stream:
             for start in range(0, len(batch), _ROWS_AT_ONCE):
-                part = batch.slice(start, _ROWS_AT_ONCE)
+                part, is_empty = batch.slice(start, _ROWS_AT_ONCE), False
                 yield _core.RecordSet.of_columns(
                     len(part), list(map(_column, names, part.columns, strict=False))
                 )
+        if is_empty:
+            yield _core.RecordSet.of_columns(
+                0, [_column(one.name, pa.nulls(0, one.type)) for one in stream.schema]
+            )
