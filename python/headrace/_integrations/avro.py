@@ -119,14 +119,9 @@ def _preparer(holds: tuple[Any, ...], schema: Any) -> Callable[[Any], object]:
         (name, _branch_chooser(one, field["type"]))
         for (name, one), field in zip(holds[1], schema["fields"], strict=True)
     ]
-
-    def prepare_record(record: dict[str, Any]) -> object:
-        for name, prepare in fields:
-            if (value := record.get(name)) is not None:
-                record[name] = prepare(value)
-        return record
-
-    return prepare_record
+    return lambda record: {
+        name: prepare(value) for name, prepare in fields if (value := record.get(name)) is not None
+    }
 
 
 def _branch_chooser(holds: tuple[Any, ...], union: Any) -> Callable[[Any], object]:
