@@ -45,9 +45,6 @@ class Database(ABC):
         """`timeout` is for each statement, and zero means none."""
 
     @abstractmethod
-    def commit(self) -> None: ...
-
-    @abstractmethod
     def execute(self, sql: str, values: Row = ()) -> list[Row]: ...
 
     @abstractmethod
@@ -55,7 +52,7 @@ class Database(ABC):
 
     @abstractmethod
     def query(self, sql: str, values: Row) -> AbstractContextManager[tuple[list[str], Iterator[Row]]]:
-        """The names of the columns, and the rows as they come. No other statement can run before the last."""
+        """The names of the columns, and the rows as they come."""
 
     @abstractmethod
     def describe(self, schema: str | None, name: str) -> Table | None: ...
@@ -153,7 +150,7 @@ class DBCPConnectionPool(Integration, Service):
             database = self._begin(read_only, timeout)
             try:
                 yield database
-                database.commit()
+                database.execute("COMMIT")
             except BaseException:
                 self._roll_back(database)
                 raise

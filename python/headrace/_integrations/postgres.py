@@ -1,9 +1,10 @@
 """PostgreSQL, for the SQL processors."""
 
 import json
+import re
 from binascii import a2b_base64
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from decimal import Decimal
 from functools import partial
@@ -18,23 +19,15 @@ from headrace.postgres import _parse_url
 # isort: split
 # After headrace.postgres, which says how to install it.
 import psycopg
-from psycopg import generators
-from psycopg.adapt import PyFormat, Transformer
-from psycopg.pq import DiagnosticField, ExecStatus
-from psycopg.pq.abc import PGresult
 from psycopg.types.json import set_json_loads
 from psycopg.types.string import TextLoader
 
-_ROWS_AT_ONCE = 1000
-_ANSWERS = {
-    ExecStatus.COMMAND_OK,
-    ExecStatus.EMPTY_QUERY,
-    ExecStatus.SINGLE_TUPLE,
-    ExecStatus.TUPLES_CHUNK,
-    ExecStatus.TUPLES_OK,
-}
+_ROWS_AT_ONCE = 10_000
+_FETCH = f"FETCH {_ROWS_AT_ONCE} FROM headrace"
 #: By SQLSTATE: connections, a standby, logins, deadlocks, privileges, resources, locks, shutdowns and its own faults.
 _OUTAGES = ("08", "25006", "25P03", "28", "3D", "40", "42501", "53", "55P03", "57", "58", "XX")
+#: Whether a cursor on the server can hold its result.
+_PLAIN_QUERY = re.compile(r"[\s(]*(select|table|values|with)\b(?!.*\b(delete|into|update)\b)", re.I | re.S)
 _COLUMNS = """
     SELECT attname, CASE typcategory WHEN 'A' THEN 'array' ELSE typname END,
            atthasdef OR attidentity <> '' OR typdefault IS NOT NULL OR relkind NOT IN ('r', 'p'),
@@ -68,36 +61,13 @@ class Postgres(Database):
         set_json_loads(partial(json.loads, parse_float=Decimal), self._connection)
         self._connection.adapters.register_loader("interval", TextLoader)
         self._own_faults: tuple[str, ...] = ()
-        # Transactions and queries go straight to libpq. psycopg's cursors cost more than a short query does,
-        # and those that stream a result take more round trips, or lose the columns of an empty one.
-        self._libpq = self._connection.pgconn
-        self._has_chunks = psycopg.capabilities.has_stream_chunked()
+        self._is_read_only = False
 
     def begin(self, read_only: bool, timeout: timedelta) -> None:
         limit = f"; SET LOCAL statement_timeout = {timeout // timedelta(milliseconds=1)}" if timeout else ""
-        self._command(("BEGIN READ ONLY" if read_only else "BEGIN") + limit)
+        self._connection.execute(("BEGIN READ ONLY" if read_only else "BEGIN") + limit)
         self._own_faults = ("25006",) * read_only + ("57014",) * bool(timeout)
-
-    def commit(self) -> None:
-        self._command("COMMIT")
-
-    def _command(self, sql: str) -> None:
-        self._libpq.send_query(sql.encode())
-        for result in self._connection.wait(generators.execute(self._libpq)):
-            self._check(result)
-
-    def _check(self, result: PGresult) -> None:
-        if result.status in _ANSWERS:
-            return
-        if result.status != ExecStatus.FATAL_ERROR:
-            raise psycopg.ProgrammingError("COPY cannot be used as a query")
-        encoding = self._connection.info.encoding
-        if not result.error_field(DiagnosticField.SQLSTATE):
-            raise psycopg.OperationalError(result.get_error_message(encoding))
-        # The connection is free again only once the end has been read.
-        with suppress(psycopg.OperationalError):
-            self._connection.wait(generators.fetch_many(self._libpq))
-        raise psycopg.errors.error_from_result(result, encoding)
+        self._is_read_only = read_only
 
     def execute(self, sql: str, values: Row = ()) -> list[Row]:
         cursor = self._connection.execute(sql, values or None)
@@ -108,29 +78,22 @@ class Postgres(Database):
 
     @contextmanager
     def query(self, sql: str, values: Row) -> Iterator[tuple[list[str], Iterator[Row]]]:
-        libpq, adapter = self._libpq, Transformer(self._connection)
-        encoding, dumped = adapter.encoding, adapter.dump_sequence(values, [PyFormat.AUTO] * len(values))
-        libpq.send_query_params(sql.encode(encoding), dumped, adapter.types, adapter.formats)
-        if self._has_chunks:
-            libpq.set_chunked_rows_mode(_ROWS_AT_ONCE)
-        else:
-            libpq.set_single_row_mode()
-        self._connection.wait(generators.send(libpq))
-        results = self._results()
-        first = next(results)
-        adapter.set_pgresult(first)
-
-        def rows_of(result: PGresult) -> list[Row]:
-            adapter.set_pgresult(result, set_loaders=False)
-            return adapter.load_rows(0, result.ntuples, tuple) if names else []
-
-        names = [(first.fname(column) or b"").decode(encoding) for column in range(first.nfields)]
-        yield names, chain.from_iterable(map(rows_of, chain([first], results)))
-
-    def _results(self) -> Iterator[PGresult]:
-        while result := self._connection.wait(generators.fetch(self._libpq)):
-            self._check(result)
-            yield result
+        with self._connection.cursor() as cursor:
+            if is_paged := bool(_PLAIN_QUERY.match(sql)):
+                # By hand, since psycopg's own server cursor takes three more round trips over a short result.
+                # `binary` only picks the protocol that refuses a second statement: this one has no result.
+                cursor.execute(
+                    f"DECLARE headrace CURSOR FOR {sql}", values or None, prepare=False, binary=True
+                )
+                cursor.execute(_FETCH, prepare=False)
+            else:
+                cursor.execute(sql, values or None)
+            names = [column.name for column in cursor.description or ()]
+            pages = _pages(cursor) if is_paged else [cursor]
+            yield names, chain.from_iterable(pages if names else ())
+            # The commit closes it too, but until then its tables could not be altered.
+            if is_paged and not self._is_read_only:
+                cursor.execute("CLOSE headrace", prepare=False)
 
     def describe(self, schema: str | None, name: str) -> Table | None:
         full_name = ".".join(map(quoted, [schema, name] if schema else [name]))
@@ -169,6 +132,13 @@ class Postgres(Database):
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _pages(cursor: psycopg.Cursor[Row]) -> Iterator[list[Row]]:
+    """The page that it has fetched, and those that follow."""
+    yield cursor.fetchall()
+    while cursor.rowcount == _ROWS_AT_ONCE:
+        yield cursor.execute(_FETCH, prepare=False).fetchall()
 
 
 def _libpq_option(name: str, value: str) -> tuple[str, str]:

@@ -60,9 +60,6 @@ class Sqlite(Database):
             self._query_only = read_only
         self._connection.execute("BEGIN" if read_only else "BEGIN IMMEDIATE")
 
-    def commit(self) -> None:
-        self.execute("COMMIT")
-
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline
 
