@@ -1,6 +1,7 @@
 """Connectors: code that owns a flow, and knows how to bring an older one's data along."""
 
 from collections.abc import Callable
+from typing import Any
 
 from headrace._component import Configurable
 from headrace._core import FlowEvolutionContext
@@ -8,6 +9,10 @@ from headrace._drawing import Drawn
 from headrace._flow import Flow
 from headrace._secret import Secret
 from headrace.errors import InvalidFlowError
+
+type Deployable = Flow | Connector | Callable[[], Flow]
+
+DEFAULT = "default"
 
 
 class Connector(Configurable, Drawn):
@@ -82,3 +87,22 @@ class Connector(Configurable, Drawn):
         if problems:
             raise InvalidFlowError(f"{type(self).__name__} is not valid: {'; '.join(problems)}", problems)
         self._take_resolved(values)
+
+
+def as_connector(given: Any) -> Connector:
+    if isinstance(given, type) and issubclass(given, Connector):
+        return given()
+    if isinstance(given, Connector):
+        return given
+    if isinstance(given, Flow) or callable(given):
+        return Connector(given)
+    raise TypeError(f"an engine runs a Flow or a Connector, not {type(given).__name__}")
+
+
+def built_flow(name: str, given: Deployable) -> Flow:
+    connector = as_connector(given)
+    connector._resolve(is_complete=True)
+    flow = connector.build_flow()
+    if not isinstance(flow, Flow):
+        raise TypeError(f"the flow of {name!r} must be a Flow, not {type(flow).__name__}")
+    return flow

@@ -10,10 +10,11 @@ from functools import partial
 from typing import Any, Self
 
 from headrace import _core, _process
+from headrace._connector import DEFAULT, Deployable
 from headrace._content import Content, Item, as_items
 from headrace._core import ProvenanceEvent
 from headrace._drawing import Drawn
-from headrace._hosting import DEFAULT, Deployable, host, host_stored
+from headrace._hosting import host, host_stored
 from headrace._listen_ports import ListenPorts, listen_host_in, of_engine
 from headrace._narrator import Narrator, counting, running
 from headrace._past import Past

@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from headrace import _core
 from headrace._component import Component, Json, Processor
-from headrace._connector import Connector
+from headrace._connector import DEFAULT, Connector, Deployable, as_connector
 from headrace._definition import from_definition, to_definition
 from headrace._flow import Flow, Unavailable
 from headrace._functions import Function, is_same, reference_to
@@ -16,10 +15,6 @@ from headrace._properties import Properties, load_properties
 from headrace._report import Report, findings, report, without_placeholders
 from headrace._secret import sensitive_key
 from headrace._short_forms import FunctionProcessor
-
-type Deployable = Flow | Connector | Callable[[], Flow]
-
-DEFAULT = "default"
 
 
 class Runtime:
@@ -158,25 +153,6 @@ def _report(flow: Flow, key: _core.SensitiveKey | None, listen_host: str = LOOPB
 def report_on(flow: Flow, properties: Properties | None) -> Report:
     settings = load_properties(properties)
     return _report(flow, sensitive_key(settings), listen_host_in(settings))
-
-
-def as_connector(given: Any) -> Connector:
-    if isinstance(given, type) and issubclass(given, Connector):
-        return given()
-    if isinstance(given, Connector):
-        return given
-    if isinstance(given, Flow) or callable(given):
-        return Connector(given)
-    raise TypeError(f"an engine runs a Flow or a Connector, not {type(given).__name__}")
-
-
-def built_flow(name: str, given: Deployable) -> Flow:
-    connector = as_connector(given)
-    connector._resolve(is_complete=True)
-    flow = connector.build_flow()
-    if not isinstance(flow, Flow):
-        raise TypeError(f"the flow of {name!r} must be a Flow, not {type(flow).__name__}")
-    return flow
 
 
 def host(

@@ -5,10 +5,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from headrace import _core
 from headrace._component import Component, Json
+from headrace._connector import DEFAULT, Deployable, built_flow
 from headrace._flow import Entry, Flow
 from headrace._native import Native
 from headrace._placeholder import Placeholder
@@ -17,9 +18,6 @@ from headrace._secret import ENCRYPTED, ENVIRONMENT, LITERAL, MASK, WITHHELD
 from headrace._table import Row, Table, counted
 from headrace._units import PathLike
 from headrace.errors import InvalidFlowError
-
-if TYPE_CHECKING:
-    from headrace._hosting import Deployable
 
 LOOPBACK = "127.0.0.1"
 MAX_PORTS = 200_000
@@ -102,14 +100,12 @@ class ListenPorts(Table[DiscoveredPort]):
 
 
 def listen_ports(
-    flow: "PathLike | Deployable | Mapping[str, Deployable]", *, listen_host: str = LOOPBACK
+    flow: PathLike | Deployable | Mapping[str, Deployable], *, listen_host: str = LOOPBACK
 ) -> ListenPorts:
     """The listen ports of a flow file, a state directory, a flow, a Connector, or several of those by name.
 
     `listen_host` is that of the engine that will run it.
     """
-    from headrace._hosting import DEFAULT, built_flow
-
     if isinstance(flow, str | os.PathLike):
         return _of_file(os.path.join(flow, "flow.json.gz") if os.path.isdir(flow) else flow, listen_host)
     found = _Discovery(listen_host)

@@ -6,8 +6,9 @@ from dataclasses import InitVar, dataclass
 from typing import Any
 
 from headrace import _core
+from headrace._connector import Deployable
 from headrace._drawing import Drawn
-from headrace._hosting import Deployable, host
+from headrace._hosting import host
 from headrace._narrator import Narrator, counting
 from headrace._properties import Properties, load_properties
 from headrace._secret import sensitive_key

@@ -11,9 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from headrace._connector import Connector
+from headrace._connector import DEFAULT, Connector, Deployable, built_flow
 from headrace._flow import Flow
-from headrace._hosting import DEFAULT, Deployable, built_flow
 from headrace.cli._state import flows_at
 from headrace.errors import NotFoundError, UsageError
 

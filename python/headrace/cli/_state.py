@@ -6,8 +6,9 @@ import os
 from pathlib import Path
 
 from headrace import _core
+from headrace._connector import DEFAULT
 from headrace._flow import Flow
-from headrace._hosting import DEFAULT, stored_flows
+from headrace._hosting import stored_flows
 from headrace.errors import NotFoundError
 
 FLOW_FILE = "flow.json.gz"

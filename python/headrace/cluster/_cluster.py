@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from headrace._audit import History
+from headrace._connector import Deployable, as_connector
 from headrace._content import Content, Item, as_items
-from headrace._hosting import Deployable, as_connector
 from headrace._listen_ports import ListenPorts
 from headrace._persistence import FlowPersistenceProvider
 from headrace._plan import Plan

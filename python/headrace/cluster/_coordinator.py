@@ -15,9 +15,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from headrace._connector import Connector
+from headrace._connector import DEFAULT, Connector, built_flow
 from headrace._engine import Engine
-from headrace._hosting import DEFAULT, built_flow
 from headrace._pickling import pickled
 from headrace._plan import Plan
 from headrace._process import in_ipython

@@ -14,9 +14,8 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from headrace import _core
-from headrace._connector import Connector
+from headrace._connector import DEFAULT, Connector, built_flow
 from headrace._engine import Engine
-from headrace._hosting import DEFAULT, built_flow
 from headrace._plan import Plan, plan_evolution
 from headrace._queues import Batch, Receiving
 from headrace._table import FlowFiles, Table
