@@ -374,3 +374,28 @@ def test_a_declared_type_neither_hides_a_thousands_mark_nor_has_its_text_rewritt
     assert converted("a;b\n1.234,5;x\n", reader("string")) == b'[{"a":"1.234,5"}]'
     points = converted("lat;b\n52.5201;1,5\n48.137;2\n", CSVReader(decimal_comma=True))
     assert [row["lat"] for row in json.loads(points)] == [52.5201, 48.137]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_json_is_read_whole_wherever_its_quotes_escapes_and_braces_fall(indent):
+    draw = random.Random(indent or 0)
+
+    def text():
+        return "".join(draw.choices('\\\\"{}[]é\na ', k=draw.randrange(90)))
+
+    rows = [{"a": text(), '"}\\': {text(): [text(), {"n": -1.5, "m": []}]}} for _ in range(3000)]
+    saved = json.dumps(rows, indent=indent, ensure_ascii=False)
+    assert json.loads(converted(saved, JsonTreeReader())) == rows
+
+
+def test_json_with_one_wrong_character_is_refused_or_read_as_python_reads_it():
+    saved, draw = '{"a": [1.5e3, true, null, {"b": "x\\"}"}],\n "c": -0, "d": "\\u00e9"}', random.Random(0)
+    for _ in range(300):
+        at = draw.randrange(1, len(saved))
+        mangled = saved[:at] + draw.choice(["", *'{}[]",:\\\n0.e-t\0']) + saved[at + 1 :]
+        try:
+            expected = json.loads(mangled)
+        except ValueError:
+            assert "line" in refusal(mangled, JsonTreeReader()), mangled
+        else:
+            assert json.loads(converted(mangled, JsonTreeReader())) == [expected], mangled

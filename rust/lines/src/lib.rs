@@ -15,7 +15,7 @@ mod batch;
 mod charset;
 mod collector;
 mod framer;
-mod json;
+pub mod json;
 mod pattern;
 mod pipeline;
 mod relay;

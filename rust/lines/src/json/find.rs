@@ -6,6 +6,8 @@ use super::path::Step;
 use super::skip::{self, Flaw, Next, Problem};
 use super::word::{WORD_BYTES, word};
 
+const IN_LINE: bool = true;
+
 /// Which path: an index into [`Found`].
 pub(super) const KEY: usize = 0;
 pub(super) const VALUE: usize = 1;
@@ -42,7 +44,7 @@ impl Node {
     /// Skips a member's name and its colon, and gives the child of that name if there is one.
     #[inline(always)]
     fn member(&self, bytes: &[u8], at: usize) -> Result<(usize, Option<&Self>), Flaw> {
-        let (at, _) = skip::space(bytes, at);
+        let (at, _) = skip::space::<IN_LINE>(bytes, at);
         for (_, child) in &self.children {
             if let Some((spelling, length)) = child.spelling
                 && word(&bytes[at..], length) == Some(spelling)
@@ -50,7 +52,7 @@ impl Node {
                 return Ok((at + length, Some(child)));
             }
         }
-        let name = skip::name(bytes, at)?;
+        let name = skip::name::<IN_LINE>(bytes, at)?;
         let quoted = &bytes[name.start..name.end];
         let child = if name.has_escapes {
             serde_json::from_slice(quoted).ok().and_then(|name| self.child(&Step::Member(name)))
@@ -85,7 +87,7 @@ impl Finder {
     #[inline(always)]
     pub fn find(&mut self, bytes: &[u8], root: &Node) -> Result<Found, Flaw> {
         self.found = Found::default();
-        match skip::space(bytes, self.visit(bytes, 0, root)?) {
+        match skip::space::<IN_LINE>(bytes, self.visit(bytes, 0, root)?) {
             (_, b'\n') => Ok(self.found.clone()),
             (at, _) => Problem::Trailing.at(at),
         }
@@ -94,10 +96,10 @@ impl Finder {
     /// Skips the value that `node` stands for, following the paths that go into it.
     #[inline(always)]
     fn visit(&mut self, bytes: &[u8], at: usize, node: &Node) -> Result<usize, Flaw> {
-        let (start, first) = skip::space(bytes, at);
+        let (start, first) = skip::space::<IN_LINE>(bytes, at);
         let end = match first {
             b'{' | b'[' => self.enter(bytes, start, node)?,
-            _ => skip::value(bytes, start, &mut self.scratch)?,
+            _ => skip::value::<IN_LINE>(bytes, start, &mut self.scratch)?,
         };
         self.mark(node.ends, start..end);
         Ok(end)
@@ -115,7 +117,7 @@ impl Finder {
     #[inline(always)]
     fn enter(&mut self, bytes: &[u8], start: usize, node: &Node) -> Result<usize, Flaw> {
         let closer = skip::closer_of(bytes[start]);
-        let mut next = skip::open(bytes, start);
+        let mut next = skip::open::<IN_LINE>(bytes, start);
         let mut index = 0;
         loop {
             let (at, child) = match next {
@@ -126,13 +128,13 @@ impl Finder {
             let end = match child {
                 Some(branch) if !branch.children.is_empty() => self.visit_nested(bytes, at, branch)?,
                 leaf => {
-                    let (start, _) = skip::space(bytes, at);
-                    let end = skip::value(bytes, start, &mut self.scratch)?;
+                    let (start, _) = skip::space::<IN_LINE>(bytes, at);
+                    let end = skip::value::<IN_LINE>(bytes, start, &mut self.scratch)?;
                     self.mark(leaf.map_or([false; 2], |leaf| leaf.ends), start..end);
                     end
                 }
             };
-            next = skip::separator(bytes, end, closer)?;
+            next = skip::separator::<IN_LINE>(bytes, end, closer)?;
             index += 1;
         }
     }

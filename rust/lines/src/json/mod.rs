@@ -1,5 +1,6 @@
-//! Routing JSON lines by path.
+//! Scanning JSON, and routing lines of it by path.
 
+mod document;
 mod find;
 mod key;
 mod path;
@@ -8,9 +9,10 @@ mod word;
 
 use std::io;
 
+pub use self::document::{Member, object_length, walk};
 use self::find::{Finder, KEY, Node, VALUE};
 use self::key::KeyCache;
-use self::skip::Flaw;
+pub use self::skip::{Flaw, Problem};
 use crate::{Chunk, Routed, Router};
 
 /// Takes the key and the value of each line from paths such as `$.type`, `$['a b']` and `$.a[0]`.

@@ -1,8 +1,8 @@
 //! Checks JSON against RFC 8259 and steps over it, building nothing.
 //!
-//! Each function takes the offset where something starts and returns the offset just past it. The bytes
-//! are UTF-8, and hold a `\n` after the line. No rule accepts that byte, so it ends every loop, and tokens
-//! can be searched a block at a time without regard for where the line ends.
+//! Each function takes the offset where something starts and returns the offset just past it. The bytes are UTF-8.
+//! With `IN_LINE`, no rule accepts a `\n`, so it ends every loop as the end of the bytes does, and tokens can be
+//! searched a block at a time without regard for where the line ends.
 //!
 //! Inlining is forced because a call costs as much as a short token does.
 
@@ -10,13 +10,13 @@ use wide::u8x16;
 
 /// What is wrong, and at which offset.
 #[derive(Clone, Copy)]
-pub(super) struct Flaw {
+pub struct Flaw {
     pub at: usize,
     pub problem: Problem,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Problem {
+pub enum Problem {
     Value,
     Name,
     Colon,
@@ -42,17 +42,23 @@ impl Problem {
     }
 
     #[cold]
-    pub fn at<T>(self, at: usize) -> Result<T, Flaw> {
+    pub(super) fn at<T>(self, at: usize) -> Result<T, Flaw> {
         Err(Flaw { at, problem: self })
     }
 }
 
+/// Past the end is a zero, which no rule accepts.
+#[inline(always)]
+fn peek(bytes: &[u8], at: usize) -> u8 {
+    bytes.get(at).copied().unwrap_or(0)
+}
+
 /// Skips white space. Returns the next byte too, since every caller wants it.
 #[inline(always)]
-pub(super) fn space(bytes: &[u8], mut at: usize) -> (usize, u8) {
+pub(super) fn space<const IN_LINE: bool>(bytes: &[u8], mut at: usize) -> (usize, u8) {
     loop {
-        let byte = bytes[at];
-        if byte > b' ' || !matches!(byte, b' ' | b'\t' | b'\r') {
+        let byte = peek(bytes, at);
+        if byte > b' ' || !(matches!(byte, b' ' | b'\t' | b'\r') || (byte == b'\n' && !IN_LINE)) {
             return (at, byte);
         }
         at += 1;
@@ -61,23 +67,27 @@ pub(super) fn space(bytes: &[u8], mut at: usize) -> (usize, u8) {
 
 /// Skips any value. `outer` is scratch space that takes the place of recursion, so any depth is safe.
 #[inline(always)]
-pub(super) fn value(bytes: &[u8], mut at: usize, outer: &mut Vec<u8>) -> Result<usize, Flaw> {
+pub(super) fn value<const IN_LINE: bool>(
+    bytes: &[u8],
+    mut at: usize,
+    outer: &mut Vec<u8>,
+) -> Result<usize, Flaw> {
     const TOP: u8 = 0;
     // The byte that closes the innermost open container.
     let mut closer = TOP;
     outer.clear();
     loop {
-        let (start, first) = space(bytes, at);
+        let (start, first) = space::<IN_LINE>(bytes, at);
         at = match first {
             b'"' => string(bytes, start)?.0,
-            b'{' | b'[' => match open(bytes, start) {
+            b'{' | b'[' => match open::<IN_LINE>(bytes, start) {
                 Next::End(end) => end,
                 Next::Item(item) => {
                     if closer != TOP {
                         outer.push(closer);
                     }
                     closer = closer_of(first);
-                    at = if closer == b'}' { name(bytes, item)?.after_colon } else { item };
+                    at = if closer == b'}' { name::<IN_LINE>(bytes, item)?.after_colon } else { item };
                     continue;
                 }
             },
@@ -89,8 +99,8 @@ pub(super) fn value(bytes: &[u8], mut at: usize, outer: &mut Vec<u8>) -> Result<
             if closer == TOP {
                 return Ok(at);
             }
-            match separator(bytes, at, closer)? {
-                Next::Item(item) if closer == b'}' => break name(bytes, item)?.after_colon,
+            match separator::<IN_LINE>(bytes, at, closer)? {
+                Next::Item(item) if closer == b'}' => break name::<IN_LINE>(bytes, item)?.after_colon,
                 Next::Item(item) => break item,
                 Next::End(end) => (at, closer) = (end, outer.pop().unwrap_or(TOP)),
             }
@@ -112,17 +122,17 @@ pub(super) fn closer_of(opener: u8) -> u8 {
 
 /// Enters the object or array at `at`.
 #[inline(always)]
-pub(super) fn open(bytes: &[u8], at: usize) -> Next {
-    match space(bytes, at + 1) {
-        (next, byte) if byte == closer_of(bytes[at]) => Next::End(next + 1),
+pub(super) fn open<const IN_LINE: bool>(bytes: &[u8], at: usize) -> Next {
+    match space::<IN_LINE>(bytes, at + 1) {
+        (next, byte) if byte == closer_of(peek(bytes, at)) => Next::End(next + 1),
         (next, _) => Next::Item(next),
     }
 }
 
 /// Skips what follows an item of the container that `closer` ends.
 #[inline(always)]
-pub(super) fn separator(bytes: &[u8], at: usize, closer: u8) -> Result<Next, Flaw> {
-    match space(bytes, at) {
+pub(super) fn separator<const IN_LINE: bool>(bytes: &[u8], at: usize, closer: u8) -> Result<Next, Flaw> {
+    match space::<IN_LINE>(bytes, at) {
         (at, b',') => Ok(Next::Item(at + 1)),
         (at, byte) if byte == closer => Ok(Next::End(at + 1)),
         (at, _) => Problem::Separator.at(at),
@@ -139,13 +149,13 @@ pub(super) struct Name {
 
 /// Skips a member's name and its colon.
 #[inline(always)]
-pub(super) fn name(bytes: &[u8], at: usize) -> Result<Name, Flaw> {
-    let (start, first) = space(bytes, at);
+pub(super) fn name<const IN_LINE: bool>(bytes: &[u8], at: usize) -> Result<Name, Flaw> {
+    let (start, first) = space::<IN_LINE>(bytes, at);
     if first != b'"' {
         return Problem::Name.at(start);
     }
     let (end, has_escapes) = string(bytes, start)?;
-    match space(bytes, end) {
+    match space::<IN_LINE>(bytes, end) {
         (colon, b':') => Ok(Name { start, end, has_escapes, after_colon: colon + 1 }),
         (at, _) => Problem::Colon.at(at),
     }
@@ -157,7 +167,7 @@ fn string(bytes: &[u8], quote: usize) -> Result<(usize, bool), Flaw> {
     let (mut at, mut has_escapes) = (quote + 1, false);
     loop {
         at = skip_until(bytes, at, |block| equal(block, b'"') | equal(block, b'\\') | at_most(block, 0x1F));
-        match bytes[at] {
+        match peek(bytes, at) {
             b'"' => return Ok((at + 1, has_escapes)),
             b'\\' => (at, has_escapes) = (escape(bytes, at)?, true),
             _ => return Problem::Control.at(at),
@@ -177,12 +187,12 @@ fn escape(bytes: &[u8], at: usize) -> Result<usize, Flaw> {
 /// Skips a number that has no sign. A digit after a leading zero is left for the caller to refuse.
 #[inline(always)]
 fn number(bytes: &[u8], mut at: usize) -> Result<usize, Flaw> {
-    at = if bytes[at] == b'0' { at + 1 } else { digits(bytes, at)? };
-    if bytes[at] == b'.' {
+    at = if peek(bytes, at) == b'0' { at + 1 } else { digits(bytes, at)? };
+    if peek(bytes, at) == b'.' {
         at = digits(bytes, at + 1)?;
     }
-    if matches!(bytes[at], b'e' | b'E') {
-        at = digits(bytes, at + 1 + usize::from(matches!(bytes[at + 1], b'+' | b'-')))?;
+    if matches!(peek(bytes, at), b'e' | b'E') {
+        at = digits(bytes, at + 1 + usize::from(matches!(peek(bytes, at + 1), b'+' | b'-')))?;
     }
     Ok(at)
 }
@@ -202,7 +212,7 @@ fn literal(bytes: &[u8], at: usize) -> Result<usize, Flaw> {
     }
 }
 
-/// Skips to the first byte that `stops` marks, which it must do for `\n`.
+/// Skips to the first byte that `stops` marks, which it must do for `\n` and for zero.
 #[inline(always)]
 fn skip_until(bytes: &[u8], mut at: usize, stops: impl Fn(u8x16) -> u8x16) -> usize {
     loop {

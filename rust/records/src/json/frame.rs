@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use headrace_engine::{Error, Result};
+use headrace_lines::json::object_length;
 
 use crate::input::{Chunk, MARK, Unread};
 
@@ -49,7 +50,12 @@ impl Objects {
                 (Place::AfterItem, b',') => Place::AfterComma,
                 (place @ (Place::Top | Place::ArrayStart | Place::AfterComma), b'{') => {
                     // The parser says best what is wrong with one that never ends.
-                    let Some(end) = object_end(bytes, at).or(is_all.then_some(bytes.len())) else { break };
+                    let Some(end) = object_length(&bytes[at..])
+                        .map(|length| at + length)
+                        .or(is_all.then_some(bytes.len()))
+                    else {
+                        break;
+                    };
                     objects.push(at..end);
                     next = end;
                     if place == Place::Top { place } else { Place::AfterItem }
@@ -73,26 +79,5 @@ impl Objects {
         let found = String::from_utf8_lossy(&self.unread.bytes[..self.unread.bytes.len().min(30)]);
         let found = found.lines().next().unwrap_or_default();
         Error::Processing(format!("line {} has {found:?} where {expected} should be", self.unread.line_at(0)))
-    }
-}
-
-fn object_end(bytes: &[u8], mut at: usize) -> Option<usize> {
-    let mut depth = 0usize;
-    loop {
-        match bytes.get(at)? {
-            b'"' => loop {
-                at += 1;
-                match bytes.get(at)? {
-                    b'"' => break,
-                    b'\\' => at += 1,
-                    _ => {}
-                }
-            },
-            b'{' => depth += 1,
-            b'}' if depth == 1 => return Some(at + 1),
-            b'}' => depth -= 1,
-            _ => {}
-        }
-        at += 1;
     }
 }

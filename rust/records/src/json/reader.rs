@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use headrace_engine::{Error, Expression, Result, choices, service};
 use headrace_lines::Charset;
+use headrace_lines::json::Flaw;
 
 use super::frame::Objects;
 use super::tree::{self, items, members, shallow};
@@ -101,17 +102,15 @@ fn parse(chunk: Chunk, objects: &[Range<usize>], starting_field: Option<&str>) -
             None => parser.record(object),
             Some(name) => tree::walk(object, |_, _| Ok(())).map(|_| parser.records_under(name, object)),
         };
-        let line = || first_line + line_ends(&text.as_bytes()[..range.start]);
+        let line_at = |at: usize| first_line + line_ends(&text.as_bytes()[..range.start + at]);
         match outcome {
             Ok(Ok(())) => {}
             Ok(Err(problem)) => {
-                return Err(Error::Processing(format!("the record at line {}: {problem}", line())));
+                return Err(Error::Processing(format!("the record at line {}: {problem}", line_at(0))));
             }
-            Err(flaw) => {
-                let said = flaw.to_string();
-                let problem = said.rsplit_once(" at line ").map_or(&*said, |pair| pair.0);
-                let line = line() + flaw.line().saturating_sub(1);
-                return Err(Error::Processing(format!("line {line} is not valid JSON: {problem}")));
+            Err(Flaw { at, problem }) => {
+                let problem = if at < object.len() { problem.describe() } else { "it ends too soon" };
+                return Err(Error::Processing(format!("line {} is not valid JSON: {problem}", line_at(at))));
             }
         }
     }
@@ -131,7 +130,7 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn record(&mut self, object: &'a str) -> serde_json::Result<Result<()>> {
+    fn record(&mut self, object: &'a str) -> Result<Result<()>, Flaw> {
         let (number, mut guess) = (self.batch.len() + 1, 0);
         let outcome = tree::walk(object, |name, raw| {
             let field = self.schema.position(name, guess)?;
@@ -171,7 +170,7 @@ impl<'a> Parser<'a> {
         let found =
             find(name, document, 0)?.ok_or_else(|| Error::Processing(format!("it has no field {name:?}")))?;
         let mut record = |raw: &'a str| match raw.starts_with('{') {
-            true => self.record(raw).map_err(Error::processing)?,
+            true => self.record(raw).map_err(|flaw| Error::processing(flaw.problem.describe()))?,
             false => Err(Error::Processing(format!("its {name:?} holds something other than objects"))),
         };
         if found.starts_with('[') { items(found, record) } else { record(found) }

@@ -1,11 +1,9 @@
 //! Steps through JSON a level at a time, leaving each value as the text that it was written in.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use headrace_engine::{Error, Result};
-use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
+use headrace_lines::json::{self, Flaw};
 
 use crate::{Kind, Value};
 
@@ -25,7 +23,7 @@ pub fn shallow(raw: &str) -> Value<'_> {
 /// The text of a JSON string.
 #[inline]
 pub fn string(raw: &str) -> Result<Cow<'_, str>> {
-    if !raw.as_bytes().contains(&b'\\') {
+    if !raw.bytes().fold(false, |any, byte| any | (byte == b'\\')) {
         return Ok(raw[1..raw.len() - 1].into());
     }
     let broken = |_| Error::processing("a string has half of a surrogate pair in a \\u escape");
@@ -34,7 +32,7 @@ pub fn string(raw: &str) -> Result<Cow<'_, str>> {
 
 /// Hands `visit` the name and the JSON of each member of a valid object.
 pub fn members<'a>(object: &'a str, visit: impl FnMut(&str, &'a str) -> Result<()>) -> Result<()> {
-    walk(object, visit).map_err(Error::processing)?
+    walk(object, visit).map_err(|flaw| Error::processing(flaw.problem.describe()))?
 }
 
 /// Hands `visit` the JSON of each item of a valid array.
@@ -43,50 +41,12 @@ pub fn items<'a>(array: &'a str, mut visit: impl FnMut(&'a str) -> Result<()>) -
 }
 
 /// Checks an object or an array as it goes. The outer error is a flaw in it, and the inner one is that of `visit`.
+#[inline]
 pub(super) fn walk<'a>(
     text: &'a str,
-    visit: impl FnMut(&str, &'a str) -> Result<()>,
-) -> serde_json::Result<Result<()>> {
-    let mut walker = Walker { visit, refusal: None };
-    let outcome = serde_json::Deserializer::from_str(text).deserialize_any(&mut walker);
-    walker.refusal.map_or(outcome.map(Ok), |refusal| Ok(Err(refusal)))
-}
-
-struct Walker<F> {
-    visit: F,
-    refusal: Option<Error>,
-}
-
-impl<'a, F: FnMut(&str, &'a str) -> Result<()>> Walker<F> {
-    #[inline]
-    fn step<E: de::Error>(&mut self, name: &str, raw: &'a RawValue) -> Result<(), E> {
-        (self.visit)(name, raw.get()).map_err(|refusal| E::custom(self.refusal.insert(refusal)))
-    }
-}
-
-#[derive(serde::Deserialize)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'a, F: FnMut(&str, &'a str) -> Result<()>> Visitor<'a> for &mut Walker<F> {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object or an array")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some((Name(name), raw)) = map.next_entry()? {
-            self.step(&name, raw)?;
-        }
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut sequence: A) -> Result<(), A::Error> {
-        while let Some(raw) = sequence.next_element()? {
-            self.step("", raw)?;
-        }
-        Ok(())
-    }
+    mut visit: impl FnMut(&str, &'a str) -> Result<()>,
+) -> Result<Result<()>, Flaw> {
+    json::walk(text, |member| visit(&string(member.name)?, member.value))
 }
 
 /// The characters of valid JSON, each with whether it stands outside the strings. Spacing is left out.
