@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import headrace as hr
 import pytest
 from harness import wait_until
+from headrace.processors import RouteOnAttribute, UpdateAttribute
 from lanes import drop, evolving, lanes, number, numbered, queued, relocate, through
 
 
@@ -227,3 +228,33 @@ def test_replay_of_content_that_compaction_freed_is_unavailable_and_not_damage(s
             pass
     with hr.Engine(state, lanes("a"), retention="1 MB") as engine, pytest.raises(hr.ContentUnavailableError):
         engine.replay(engine.provenance(type="RECEIVE")[3])
+
+
+def test_each_flowfile_of_a_batch_that_moves_as_one_keeps_its_own_story(state):
+    def kind_of(n):
+        return "gone" if n % 13 == 0 else "own" if n % 7 == 0 else "plain"
+
+    def sort(flowfile):
+        return None if flowfile.attributes["kind"] != "own" else {"own": flowfile.attributes["n"]}
+
+    flow = hr.Flow()
+    flow.input("in")
+    flow.output("out")
+    flow.add("sort", hr.Transform(sort))
+    flow.add("drop", RouteOnAttribute({"gone": "${kind:equals('gone')}"}))
+    flow.add("one", UpdateAttribute({"one": "1"}))
+    flow.add("two", UpdateAttribute({"two": "2"}))
+    flow.connect("in", "sort")
+    flow.connect("sort", "drop")
+    flow.terminate("drop", "gone")
+    flow.connect("drop", "one", "unmatched")
+    flow.connect("one", "two")
+    flow.connect("two", "out")
+    with hr.Engine(state, flow) as engine:
+        engine.send_many("in", [(str(n), {"n": str(n), "kind": kind_of(n)}) for n in range(2500)])
+        engine.run_until_idle()
+        # These are decoded from the journal, where runs of like changes are copies of one.
+        events = engine.provenance(component="two", limit=None)
+        told = [(event.attributes["uuid"], dict(event.attributes)) for event in events]
+        assert told == [(one.uuid, dict(one.attributes)) for one in engine.drain("out")]
+        assert len(told) == sum(kind_of(n) != "gone" for n in range(2500))

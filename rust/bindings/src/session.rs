@@ -1,11 +1,11 @@
 //! The session that a Python processor works in.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use headrace_engine::model::{self, FlowFileId, Patch};
 use headrace_engine::store::{Event, EventKind};
-use headrace_engine::{Error, Item, Relationship};
+use headrace_engine::{Error, Item, Relationship, redact};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyMapping, PyString, PyTuple};
@@ -25,6 +25,8 @@ pub struct Session {
     /// Every FlowFile that it has had, so that one from elsewhere cannot become a parent.
     closed: HashMap<FlowFileId, model::FlowFile>,
     patch: Patch,
+    /// The details of the last note and its event, which a batch with the same note then shares.
+    noted: Option<(String, Event)>,
 }
 
 /// Lends a session to Python for one call. Whatever Python keeps of it is dead afterwards.
@@ -38,9 +40,10 @@ pub fn lend(
             py,
             Session {
                 inner: Some(session.lend()),
-                open: HashMap::new(),
-                closed: HashMap::new(),
+                open: HashMap::default(),
+                closed: HashMap::default(),
                 patch: Patch::default(),
+                noted: None,
             },
         )?;
         let outcome = target.call_method1(py, method, (&lent,));
@@ -229,9 +232,10 @@ impl Session {
     #[pyo3(signature = (flowfile, event_type, details=""))]
     fn note(&mut self, flowfile: &FlowFile, event_type: &str, details: &str) -> PyResult<FlowFile> {
         let kind = event_kind(event_type)?;
-        self.change(flowfile, |item, _, _| {
-            item.note(if details.is_empty() { kind.into() } else { Event::new(kind, details) })
-        })
+        self.noted.take_if(|(earlier, event)| earlier != details || event.kind != kind);
+        let new = || if details.is_empty() { kind.into() } else { Event::new(kind, redact(details)) };
+        let event = self.noted.get_or_insert_with(|| (details.into(), new())).1.clone();
+        self.change(flowfile, |item, _, _| item.note_public(event))
     }
 
     #[pyo3(signature = (flowfiles, relationship="success"))]

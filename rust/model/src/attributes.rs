@@ -26,17 +26,17 @@ impl Layer {
     /// Cuts the output of [`Layer::as_str`] into entries, each with the length of the value that it ends in.
     /// Together they are the whole text.
     #[inline]
-    pub fn split(mut text: &str) -> impl Iterator<Item = (&[u8], usize)> {
+    pub fn split(text: &str) -> impl Iterator<Item = (&[u8], usize)> {
+        let mut rest = text.as_bytes();
         std::iter::from_fn(move || {
-            let mut entries = Entries(text);
-            let (value_bytes, rest) = match entries.next() {
-                Some((_, value)) => (value.map_or(0, str::len), entries.0),
-                None if text.is_empty() => return None,
-                None => (0, ""),
+            let measure = || {
+                let (name_bytes, named) = split_length(rest)?;
+                let (length, value) = split_length(named.get(name_bytes..)?)?;
+                let value_bytes = length.saturating_sub(1);
+                Some((rest.len() - value.get(value_bytes..)?.len(), value_bytes))
             };
-            let entry = &text.as_bytes()[..text.len() - rest.len()];
-            text = rest;
-            Some((entry, value_bytes))
+            let (entry_bytes, value_bytes) = measure().unwrap_or((rest.len(), 0));
+            Some((rest.split_off(..entry_bytes).filter(|entry| !entry.is_empty())?, value_bytes))
         })
     }
 
@@ -47,21 +47,28 @@ impl Layer {
     }
 }
 
+/// The length that `bytes` start with, and what follows it.
+#[inline(always)]
+fn split_length(bytes: &[u8]) -> Option<(usize, &[u8])> {
+    let (&first, mut rest) = bytes.split_first()?;
+    let (mut digit, mut shift) = (usize::from(first), 0);
+    let mut length = digit % MORE;
+    while digit >= MORE {
+        (digit, shift) = (usize::from(*rest.split_off_first()?), shift + 6);
+        length |= (digit % MORE).checked_shl(shift)?;
+    }
+    Some((length, rest))
+}
+
 /// The entries of encoded text. A missing value marks a removal.
 struct Entries<'a>(&'a str);
 
 impl<'a> Entries<'a> {
-    #[inline]
+    #[inline(always)]
     fn length(&mut self) -> Option<usize> {
-        let mut length = 0usize;
-        for (index, digit) in self.0.bytes().map(usize::from).enumerate() {
-            length |= (digit % MORE).checked_shl(6 * index as u32)?;
-            if digit < MORE {
-                self.0 = self.0.get(index + 1..)?;
-                return Some(length);
-            }
-        }
-        None
+        let (length, rest) = split_length(self.0.as_bytes())?;
+        self.0 = self.0.get(self.0.len() - rest.len()..)?;
+        Some(length)
     }
 
     #[inline]

@@ -54,17 +54,18 @@ pub(crate) fn cut(entries: impl Iterator<Item = Entry>) -> impl Iterator<Item = 
     })
 }
 
-/// Reads a little of each allocation of ranked entries, which lie scattered in memory. In so short a loop their
-/// cache misses overlap, where the work that follows would wait for each in turn.
-pub(crate) fn warm<'a>(flowfiles: impl Iterator<Item = &'a FlowFile>) {
-    let touch = |flowfile: &FlowFile| match &flowfile.content {
-        Content::Inline(bytes) => {
-            let ends = bytes.first().into_iter().chain(bytes.last());
-            flowfile.memory_bytes() + ends.map(|byte| usize::from(*byte)).sum::<usize>()
+/// Reads a little of each allocation of FlowFiles that lie scattered in memory, or in another core's cache. In so
+/// short a loop the misses overlap, where the work that follows would wait for each in turn. Returns their memory.
+pub(crate) fn warm<'a>(flowfiles: impl Iterator<Item = &'a FlowFile>) -> usize {
+    let touch = |flowfile: &FlowFile| {
+        if let Content::Inline(bytes) = &flowfile.content {
+            std::hint::black_box(
+                [0, bytes.len() / 2, bytes.len().saturating_sub(1)].map(|at| bytes.get(at).copied()),
+            );
         }
-        _ => flowfile.memory_bytes(),
+        flowfile.memory_bytes()
     };
-    std::hint::black_box(flowfiles.map(touch).sum::<usize>());
+    std::hint::black_box(flowfiles.map(touch).sum())
 }
 
 fn warm_if_ranked(entries: &[Entry]) {

@@ -25,8 +25,13 @@ fn inline_bytes(content: &Content) -> &[u8] {
 
 #[inline]
 pub(crate) fn shared_start(a: &[u8], b: &[u8]) -> usize {
-    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
-    let start = 8 * words.take_while(|(a, b)| a == b).count();
+    let mut start = 0;
+    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
+        match u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b) {
+            0 => start += 8,
+            difference => return start + difference.trailing_zeros() as usize / 8,
+        }
+    }
     start + a[start..].iter().zip(&b[start..]).take_while(|(a, b)| a == b).count()
 }
 

@@ -193,8 +193,7 @@ impl Queue {
             let goes_first = self.line.front().is_none_or(|first| first.key > *block.keys.end());
             match block.keys.end().rank.is_empty() && goes_first && self.line.len() <= entries.len() {
                 true => {
-                    self.line_memory_bytes +=
-                        entries.iter().map(|entry| entry.flowfile.memory_bytes()).sum::<usize>();
+                    self.line_memory_bytes += block::warm(entries.iter().map(|entry| &entry.flowfile));
                     let mut later = std::mem::replace(&mut self.line, entries.into());
                     self.line.append(&mut later);
                 }

@@ -6,6 +6,7 @@ use std::vec::IntoIter;
 
 use headrace_model::FlowFile;
 
+use crate::block;
 use crate::queue::{Entry, Key};
 
 /// Merging two trees rebuilds both, so it pays only if they are of about the same size.
@@ -64,8 +65,7 @@ impl Ranked {
             let from = Entry { flowfile: FlowFile::default(), key: start.clone(), segment: 0 };
             taken.extend(self.sorted.extract_if(from.., |_| true).take(count));
         }
-        self.memory_bytes -=
-            taken[earlier..].iter().map(|entry| entry.flowfile.memory_bytes()).sum::<usize>();
+        self.memory_bytes -= block::warm(taken[earlier..].iter().map(|entry| &entry.flowfile));
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Entry> {

@@ -3,6 +3,7 @@ mod common;
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Instant;
 
 use common::{Model, Workload, open};
 use headrace_model::{FlowFile, Name};
@@ -241,4 +242,24 @@ fn content_that_was_spared_its_sync_is_never_needed_after_a_power_loss() {
         }
         assert_eq!(found_bytes.contains(&LARGE_BYTES), syncs_between);
     }
+}
+
+#[test]
+fn a_sync_that_failed_in_the_background_is_not_taken_for_done() {
+    let disk = Arc::<SimulatedDisk>::default();
+    let (store, queue) = (open(&disk).unwrap(), Name::new("first"));
+    let mut transaction = Transaction::new(store.clone(), queue);
+    let mut flowfile = FlowFile::new(store.new_id(), 1);
+    // The creation and the write go through. The third operation is a sync that nobody has asked for yet.
+    let writes = disk.writes();
+    disk.fail_after(2, Fault::FailedSync);
+    flowfile.content = transaction.writes().write(&vec![7; 5 << 20]).unwrap();
+    let began = Instant::now();
+    while disk.writes() < writes + 3 {
+        assert!(began.elapsed().as_secs() < 60, "it was not synced early");
+        std::thread::yield_now();
+    }
+    transaction.push(Change::of(Origin::New, flowfile).to(Destination::new(queue, Rank::new())));
+    assert!(transaction.commit_durably().is_err());
+    assert_eq!(open(&Arc::new(disk.after_power_loss(0))).unwrap().depth(queue).count, 0);
 }

@@ -1,14 +1,14 @@
 //! One group: where it stands, when its waiting FlowFiles time out, and its entries in the state.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use headrace_engine::{Item, Session};
 
 use super::key::Place;
 
-pub type GroupName = Arc<str>;
+/// A short one is held in place, which spares each FlowFile a cache miss when groups are many.
+pub type GroupName = smol_str::SmolStr;
 
 /// Arrivals this close, as a share of Wait Timeout, may share a deadline. It bounds a group's state.
 const DEADLINE_SHARE: u64 = 32;

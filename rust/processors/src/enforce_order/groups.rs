@@ -1,12 +1,14 @@
 //! The state in parsed form, with an agenda of when each group next needs attention.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use headrace_engine::Session;
+use headrace_engine::store::Rank;
 
 use super::group::{Group, GroupName, Timeouts};
+use super::key;
 
 pub struct Groups {
     pub by_name: HashMap<GroupName, Group>,
@@ -17,21 +19,23 @@ pub struct Groups {
     pub caught_up_ms: u64,
 }
 
+/// Groups that are due together go in the order of their parked FlowFiles, so that those are read in one sweep.
 #[derive(Default)]
-pub struct Agenda(BTreeSet<(u64, GroupName)>);
+pub struct Agenda(BTreeMap<(u64, Rank), GroupName>);
 
 impl Agenda {
     pub fn book(&mut self, group: &mut Group, due_ms: Option<u64>) {
         if group.booked_ms != due_ms {
+            let (start, _) = key::bounds(&group.name);
             if let Some(booked_ms) = std::mem::replace(&mut group.booked_ms, due_ms) {
-                self.0.remove(&(booked_ms, group.name.clone()));
+                self.0.remove(&(booked_ms, start.clone()));
             }
-            self.0.extend(due_ms.map(|due_ms| (due_ms, group.name.clone())));
+            self.0.extend(due_ms.map(|due_ms| ((due_ms, start), group.name.clone())));
         }
     }
 
     pub fn due(&self, time_ms: u64) -> impl Iterator<Item = &GroupName> {
-        self.0.iter().take_while(move |entry| entry.0 <= time_ms).map(|entry| &entry.1)
+        self.0.iter().take_while(move |entry| entry.0.0 <= time_ms).map(|entry| entry.1)
     }
 }
 
@@ -66,7 +70,7 @@ impl Groups {
 
     pub fn set_timer(&mut self, session: &mut Session) {
         self.timer_ms.take_if(|_| session.is_woken());
-        let due_ms = self.agenda.0.first().map(|entry| entry.0);
+        let due_ms = self.agenda.0.keys().next().map(|key| key.0);
         if let Some(due_ms) = due_ms.filter(|due_ms| self.timer_ms.is_none_or(|timer_ms| *due_ms < timer_ms))
         {
             session.wake_after(Duration::from_millis(due_ms.saturating_sub(session.running_ms())));

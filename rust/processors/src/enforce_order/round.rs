@@ -23,6 +23,8 @@ const DEFERRAL_MS_PER_MILLION: u64 = 2000;
 /// sorted within the processor's cache, so it grows only as much as keeps the runs few.
 const RUN_BYTES: Range<usize> = 5 << 20..20 << 20;
 const RUN_BYTES_PER_PARKED: usize = 3;
+/// Serving a group costs about as much as parking a FlowFile, so a run should hold several of each.
+const RUN_BYTES_PER_GROUP: usize = 1500;
 
 pub struct Round<'a> {
     settings: &'a EnforceOrder,
@@ -61,25 +63,25 @@ impl<'a> Round<'a> {
 
     pub fn run(mut self, groups: &mut Groups) -> Result<()> {
         let is_caught_up = groups.agenda.due(0).next().is_none();
-        if groups.agenda.due(self.now_ms).next().is_none() {
-            groups.caught_up_ms = self.now_ms;
-        }
+        let waiting_since_ms =
+            if groups.agenda.due(self.now_ms).next().is_some() { groups.caught_up_ms } else { self.now_ms };
         let parked_count = self.session.parked_count();
         self.defers = parked_count > MANY_PARKED
-            && self.now_ms < groups.caught_up_ms + DEFERRAL_MS_PER_MILLION * parked_count.div_ceil(1_000_000)
+            && self.now_ms < waiting_since_ms + DEFERRAL_MS_PER_MILLION * parked_count.div_ceil(1_000_000)
             && self.session.has_more_input();
         self.reads_input = is_caught_up || self.defers;
+        groups.caught_up_ms = if is_caught_up && !self.defers { self.now_ms } else { waiting_since_ms };
         if self.defers {
             self.room = 0;
-        } else if is_caught_up {
-            groups.caught_up_ms = self.now_ms;
         }
         // If the state was cleared, what is still parked starts afresh.
         if groups.by_name.is_empty() {
             let parked = self.session.unpark(None, usize::MAX)?;
             self.admit_all(parked, groups)?;
         }
-        let run_bytes = (parked_count as usize * RUN_BYTES_PER_PARKED).clamp(RUN_BYTES.start, RUN_BYTES.end);
+        let run_bytes = (parked_count as usize * RUN_BYTES_PER_PARKED)
+            .max(groups.by_name.len() * RUN_BYTES_PER_GROUP)
+            .clamp(RUN_BYTES.start, RUN_BYTES.end);
         let mut wanted_bytes = if self.defers { run_bytes } else { self.reads_input.into() };
         while wanted_bytes > 0
             && let items = self.session.get(self.settings.batch_count.get())?
