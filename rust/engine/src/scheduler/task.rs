@@ -247,6 +247,7 @@ impl Task {
             is_woken: allowance.count > 0
                 && self.free_timer_ms().is_some_and(|due_ms| due_ms <= now.running_ms),
             is_awaited: self.loan.is_awaited,
+            is_borrowed: self.loan.is_borrowed,
             cancellation: self.cancellation.clone(),
             turn: self.turn.clone(),
         }

@@ -132,6 +132,8 @@ pub(crate) struct Trigger {
     pub is_woken: bool,
     /// A run until idle is waiting for this source.
     pub is_awaited: bool,
+    /// Such a run has started it, and will stop it again.
+    pub is_borrowed: bool,
     pub cancellation: Cancellation,
     pub turn: Arc<Turn>,
 }
@@ -162,9 +164,13 @@ pub struct Session {
 
 impl Session {
     pub(crate) fn new(store: Arc<Store>, clock: Arc<Clock>, trigger: Trigger) -> Self {
+        let transaction = Transaction::new(store, trigger.node.name);
+        if trigger.is_borrowed {
+            transaction.writes().favour_throughput();
+        }
         Self {
             now: clock.now(),
-            transaction: Transaction::new(store, trigger.node.name),
+            transaction,
             first_input: None,
             open_count: 0,
             families: Vec::new(),

@@ -73,8 +73,8 @@ pub(crate) struct GrowingFile {
     file: EagerFile,
     end: AtomicU64,
     is_linked_durably: AtomicBool,
-    /// It is likely to be finished with before anyone needs a sync, and then need never reach the disk.
-    is_transient: AtomicBool,
+    /// Its size, if it is likely to be finished with before anyone needs a sync, and then need never reach the disk.
+    transient_bytes: AtomicU64,
 }
 
 impl GrowingFile {
@@ -83,7 +83,11 @@ impl GrowingFile {
     }
 
     pub fn is_transient(&self) -> bool {
-        self.is_transient.load(Relaxed)
+        self.transient_bytes() > 0
+    }
+
+    pub fn transient_bytes(&self) -> u64 {
+        self.transient_bytes.load(Relaxed)
     }
 
     pub fn append(&self, bytes: &[u8], pieces: &mut Vec<Piece>) -> Result<()> {
@@ -133,8 +137,8 @@ impl Contents {
             id
         };
         let file = EagerFile::new(self.as_owner(|| self.disk.create(&file_name(*id)))?);
-        let (end, is_linked_durably, is_transient) = Default::default();
-        Ok(Arc::new(GrowingFile { id, file, end, is_linked_durably, is_transient }))
+        let (end, is_linked_durably, transient_bytes) = Default::default();
+        Ok(Arc::new(GrowingFile { id, file, end, is_linked_durably, transient_bytes }))
     }
 
     /// The file that takes what is too small for a file of its own.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use headrace_model::{Content, Piece};
 use parking_lot::Mutex;
@@ -28,6 +28,7 @@ pub struct Writes {
     contents: Arc<Contents>,
     files: Mutex<Files>,
     uncommitted_bytes: AtomicU64,
+    may_hold_up_others: AtomicBool,
 }
 
 #[derive(Default)]
@@ -41,7 +42,21 @@ struct Files {
 
 impl Writes {
     pub(crate) fn new(contents: Arc<Contents>) -> Arc<Self> {
-        Arc::new(Self { contents, files: Mutex::default(), uncommitted_bytes: 0.into() })
+        Arc::new(Self {
+            contents,
+            files: Mutex::default(),
+            uncommitted_bytes: 0.into(),
+            may_hold_up_others: false.into(),
+        })
+    }
+
+    /// Lets a file of any size be transient, for a batch job. Whoever then needs a sync waits for all of it.
+    pub fn favour_throughput(&self) {
+        self.may_hold_up_others.store(true, Relaxed);
+    }
+
+    fn may_defer(&self, size: u64) -> bool {
+        size <= DEFERRED_SYNC_BYTES || self.may_hold_up_others.load(Relaxed)
     }
 
     pub fn uncommitted_bytes(&self) -> u64 {
@@ -103,8 +118,9 @@ impl Writes {
         }
         let (target, next_offset) = (self.create(Holds::Content, &mut self.files.lock())?, AtomicU64::new(0));
         self.uncommitted_bytes.fetch_add(size, Relaxed);
-        let is_transient = (self.contents.replay_bytes..DEFERRED_SYNC_BYTES).contains(&size);
-        target.is_transient.store(is_transient, Relaxed);
+        if size >= self.contents.replay_bytes && self.may_defer(size) {
+            target.transient_bytes.store(size, Relaxed);
+        }
         let copy = || {
             let (mut buffer, mut pieces) = (vec![0; PIECE_BYTES], Vec::new());
             while let offset = next_offset.fetch_add(PIECE_BYTES as u64, Relaxed)
@@ -218,7 +234,7 @@ impl Writes {
     /// The files that the journal must sync ahead of the record, so that the next processor need not wait.
     /// A great deal of content is synced here and now, or it would hold up every other commit.
     pub(crate) fn leave_to_journal(&self) -> Result<Vec<Arc<GrowingFile>>> {
-        if self.uncommitted_bytes.load(Relaxed) > DEFERRED_SYNC_BYTES {
+        if !self.may_defer(self.uncommitted_bytes()) {
             self.sync()?;
         }
         Ok(std::mem::take(&mut self.files.lock().unsynced))

@@ -34,8 +34,9 @@ const ZEROED_BYTES: u64 = 512 << 10;
 /// The background sync starts once this much is waiting, or the oldest of it has waited this long.
 const FLUSH_BYTES: u64 = 2 << 20;
 const FLUSH_DELAY: Duration = Duration::from_millis(20);
-/// The background sync gives transient content this long to be finished with.
+/// The background sync gives transient content this long to be finished with, for each of these amounts.
 const TRANSIENT_DELAY: Duration = Duration::from_secs(2);
+const TRANSIENT_BYTES: u64 = 256 << 20;
 /// Recovery stops at a frame or a segment header unless this many of its first bytes are there.
 const LEADING_BYTES: usize = 8;
 /// Past this much unsynced data, committers wait for the disk.
@@ -210,7 +211,7 @@ impl Journal {
                 while tail.durable == durable
                     && tail.appended - durable < FLUSH_BYTES
                     && !tail.is_closed
-                    && began.elapsed() < if tail.may_linger() { TRANSIENT_DELAY } else { FLUSH_DELAY }
+                    && began.elapsed() < tail.flush_delay()
                 {
                     self.appended.wait_for(&mut tail, FLUSH_DELAY);
                 }
@@ -252,9 +253,14 @@ impl Journal {
 }
 
 impl Tail {
-    fn may_linger(&self) -> bool {
-        !self.is_pressing
-            && self.unwritten.iter().flat_map(|chunk| &chunk.files).any(|file| file.is_transient())
+    fn flush_delay(&self) -> Duration {
+        let files = self.unwritten.iter().flat_map(|chunk| &chunk.files);
+        match files.map(|file| file.transient_bytes()).max() {
+            Some(bytes @ 1..) if !self.is_pressing => {
+                TRANSIENT_DELAY * bytes.div_ceil(TRANSIENT_BYTES) as u32
+            }
+            _ => FLUSH_DELAY,
+        }
     }
 }
 
