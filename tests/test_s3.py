@@ -4,13 +4,9 @@ import hashlib
 import random
 import threading
 import uuid
-from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from urllib.parse import quote
-from urllib.request import Request, urlopen
 
 import headrace as hr
-import obstore
 import pytest
 from harness import drained, line, peak_megabytes, run, wait_until
 from headrace.processors import FetchS3Object, ListS3, PutS3Object
@@ -131,61 +127,31 @@ def test_a_prefix_is_the_start_of_a_key(flow_of, store, folder, prefix, properti
     assert listed(flow_of(ListS3, "flows", prefix=f"{folder}/{prefix}", **properties)) == expected
 
 
-def put_under_any_key(minio, key, content):
-    """The library refuses such a key, but signs a request to an endpoint that ends in it."""
-    place = {
-        "endpoint": f"{minio.settings['endpoint']}/flows/{quote(key)}#",
-        "virtual_hosted_style_request": True,
-    }
-    url = obstore.sign(S3Store("flows", config=minio.settings | place), "PUT", "key", timedelta(minutes=1))
-    urlopen(Request(url, content, method="PUT")).close()
-
-
-def test_an_odd_key_is_listed_among_the_others_and_fails_alone(minio, flow_of, store, folder, state):
-    early, odd, late = [f"{number:04}" for number in range(1005)], ["b\x01", "b\nc"], ["c +%20é", "d"]
-    for name in early + late:
-        store.put(name, b"1")
-    flow = flow_of(ListS3, "flows", prefix=f"{folder}/")
-    assert listed(flow, state) == early + late
-    for name, content in zip([*odd, "folder/"], [b"1", b"", b""], strict=True):
-        put_under_any_key(minio, f"{folder}/{name}", content)
-    store.put("a", b"1")
-    assert listed(flow, state) == ["a", *odd]
-    assert listed(flow, state) == []
-    everything = flow_of(ListS3, "flows", prefix=f"{folder}/", listing_strategy="none")
-    assert listed(everything) == [*early, "a", *odd, *late]
-    items = [(b"", {"filename": f"{folder}/{name}"}) for name in odd + late]
-    fetched, failed = through(flow_of(FetchS3Object, "flows"), *items)
-    assert (len(fetched), len(failed)) == (len(late), len(odd))
-
-
-@pytest.mark.parametrize("is_anonymous", [False, True])
-@pytest.mark.parametrize(("written", "key"), [("a//b", "a//b"), ("a/../b", "a/../b"), ("a&#10;b", "a\nb")])
-def test_a_store_that_takes_any_key_has_them_all_listed(written, key, is_anonymous):
+@pytest.mark.parametrize(("key", "shown"), [("a//b", '"a//b"'), ("a&#10;b", r'"a\nb"')])
+def test_a_key_that_cannot_be_listed_is_named_until_it_is_renamed(key, shown):
     class Bucket(BaseHTTPRequestHandler):
         def do_GET(self):
-            signed.add("Authorization" in self.headers or "X-Amz-Signature" in self.path)
             rest = "<Size>1</Size><LastModified>2020-01-01T00:00:00Z</LastModified>"
-            objects = "".join(f"<Contents><Key>{one}</Key>{rest}</Contents>" for one in ["a", written, "b"])
+            objects = "".join(f"<Contents><Key>{one}</Key>{rest}</Contents>" for one in keys)
             self.send_response(200)
             self.end_headers()
             self.wfile.write(f"<ListBucketResult>{objects}</ListBucketResult>".encode())
 
-    signed = set()
-    keys = {"access_key_id": "id", "secret_access_key": "no", "use_anonymous_credentials": is_anonymous}
+    keys = ["a", key]
     with HTTPServer(("127.0.0.1", 0), Bucket) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
         flow = hr.Flow()
-        flow.add("keys", AWSCredentialsProviderControllerService(**keys))
+        flow.add("keys", AWSCredentialsProviderControllerService(access_key_id="id", secret_access_key="no"))
         flow.add(
             "list", ListS3("flows", aws_credentials_provider_service="keys", endpoint_override_url=address)
         )
-        with hr.Engine(None, flow) as engine:
-            engine.run_until_idle(timeout=100)
-            assert [one.attributes["filename"] for one in engine.drain("list.success")] == ["a", key, "b"]
+        with hr.Engine(None, flow, start=True) as engine:
+            message = wait_until(lambda: engine.status().processors["list"].last_error).message
+            assert f"stops at the key {shown}" in message and "Rename that object" in message
+            keys[1] = "b"
+            wait_until(lambda: len(engine.queue("list.success")) == 2)
         server.shutdown()
-    assert signed == {not is_anonymous}
 
 
 def test_the_type_and_the_metadata_go_there_and_back(flow_of, folder):

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from headrace._component import Service
 from headrace._core import Expression, FlowFile, Session
 from headrace._integrations.declaring import Integration, IntegrationProcessor, Rejected, Setting, fail
-from headrace._integrations.s3_listing import list_any_keys
 
 if TYPE_CHECKING:
     from obstore import GetResult, ObjectMeta
@@ -116,14 +115,14 @@ class _S3Processor(IntegrationProcessor):
             "request_payer": self.requester_pays,
         }
         given |= credentials.configuration() if credentials else {}
-        self._config = {key: value for key, value in given.items() if value}
+        config = {key: value for key, value in given.items() if value}
 
         def open_bucket(name: str) -> S3Store:
             if not _BUCKET.fullmatch(name):
                 raise Rejected(f"{name!r} is not a valid name for a bucket")
             # The usual limit is on the whole request, which a large object may rightly pass.
             limits = {"timeout": timedelta(days=7), "read_timeout": self.communications_timeout}
-            return _open_store(f"s3://{name}", self._config, **limits)
+            return _open_store(f"s3://{name}", config, **limits)
 
         self._store_of = lru_cache(maxsize=16)(open_bucket)
 
@@ -230,26 +229,11 @@ class ListS3(_S3Processor):
             session.pause(self.polling_interval)
 
     def _list(self) -> Iterator[ObjectMeta]:
-        from obstore.exceptions import InvalidPathError
-
-        given: set[tuple[str, str | None]] = set()
-        try:
-            for one in self._list_plain_keys():
-                given.add((one["path"], one["e_tag"]))
-                yield one
-        except InvalidPathError:
-            # From the start, since the library trims slashes, and so its last key may not be where it stopped.
-            everything = list_any_keys(self.bucket, self.prefix, self._config, self.communications_timeout)
-            yield from (one for one in everything if (one["path"], one["e_tag"]) not in given)
-
-    def _list_plain_keys(self) -> Iterator[ObjectMeta]:
         # The library takes a prefix to be a folder, so this lists the folder from just before the prefix.
         folder, _, start = self.prefix.rpartition("/")
         before = self.prefix[:-1].rstrip("./") if start else None
-        pages = self._store.list(folder or None, offset=before or None, chunk_size=_PAGE_COUNT)
-        reached = takewhile(
-            lambda one: one["path"][: len(self.prefix)] <= self.prefix, chain.from_iterable(pages)
-        )
+        listed = _objects_in(self._store.list(folder or None, offset=before or None, chunk_size=_PAGE_COUNT))
+        reached = takewhile(lambda one: one["path"][: len(self.prefix)] <= self.prefix, listed)
         return (one for one in reached if one["path"].startswith(self.prefix))
 
     def _is_due(self, listed: ObjectMeta) -> bool:
@@ -264,9 +248,6 @@ class ListS3(_S3Processor):
             return listed["size"] == 0 and not self._store.head(listed["path"])
         except FileNotFoundError:
             return True
-        except ValueError:
-            # A key that the library refuses was not listed by it.
-            return False
 
 
 class _ObjectProcessor(_S3Processor):
@@ -447,6 +428,20 @@ class PutS3Object(_ObjectProcessor):
             "s3.etag": _unquoted(written["e_tag"]),
             "s3.version": written["version"],
         }
+
+
+def _objects_in(pages: Iterable[Sequence[ObjectMeta]]) -> Iterator[ObjectMeta]:
+    from obstore.exceptions import InvalidPathError
+
+    try:
+        yield from chain.from_iterable(pages)
+    except InvalidPathError as error:
+        # The library drops the whole page that has such a key, so going on after it would miss other objects.
+        named = re.search(r'^ *path: (".*"),$', str(error), re.MULTILINE)
+        raise ValueError(
+            f"the listing stops at the key {named[1] if named else error}, which has a control character or a "
+            'part that is empty, "." or "..". Rename that object, or give a prefix that ends in "/" and leaves it out'
+        ) from None
 
 
 def _unquoted(e_tag: str | None) -> str | None:
