@@ -13,7 +13,6 @@
 //! self.record_writer.write(&records, &item, session)?.put_on(&mut item);
 //! ```
 
-mod ahead;
 mod batch;
 mod csv;
 mod declared;
@@ -28,7 +27,6 @@ mod writing;
 
 use std::sync::Arc;
 
-pub use ahead::BatchesAhead;
 pub use batch::{Batch, Kind, Value};
 use declared::Declared;
 pub use digits::Digits;

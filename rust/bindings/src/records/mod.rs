@@ -7,7 +7,7 @@ mod to_python;
 
 use std::sync::Arc;
 
-use headrace_records::{Batch, BatchesAhead, Records, Schema, Type};
+use headrace_records::{Batch, Batches, Records, Schema, Type};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
@@ -61,16 +61,13 @@ impl RecordSet {
     }
 
     fn batches(&self, py: Python<'_>) -> RecordBatches {
-        RecordBatches {
-            batches: Mutex::new(py.detach(|| BatchesAhead::new(self.0.batches()))),
-            schema: self.0.schema().clone(),
-        }
+        RecordBatches { batches: Mutex::new(py.detach(|| self.0.batches())), schema: self.0.schema().clone() }
     }
 }
 
 #[pyclass(module = "headrace._core")]
 pub struct RecordBatches {
-    batches: Mutex<BatchesAhead>,
+    batches: Mutex<Batches>,
     schema: Arc<Schema>,
 }
 
@@ -81,7 +78,7 @@ impl RecordBatches {
     }
 
     fn __next__(&mut self, py: Python<'_>) -> PyResult<Option<RecordBatch>> {
-        let batch = py.detach(|| self.batches.get_mut().next().transpose());
+        let batch = py.detach(|| self.batches.get_mut().next().map(|pending| pending?()).transpose());
         Ok(batch.map_err(to_python)?.map(|batch| RecordBatch { batch, schema: self.schema.clone() }))
     }
 }
