@@ -176,9 +176,10 @@ impl Writes {
 
     /// Stores an encoded block. Blocks live and die together, so they share a file apart from content.
     pub(crate) fn write_block(&self, bytes: &[u8]) -> Result<Content> {
-        let known = self.files.lock().blocks.clone();
-        let file = known.map_or_else(|| self.create(Holds::Blocks, &mut self.files.lock()), Ok)?;
-        self.files.lock().blocks = Some(file.clone());
+        let mut files = self.files.lock();
+        let file = files.blocks.clone().map_or_else(|| self.create(Holds::Blocks, &mut files), Ok)?;
+        files.blocks = Some(file.clone());
+        drop(files);
         let mut pieces = Vec::new();
         self.append(&file, bytes, &mut pieces)?;
         self.will_sync(&file)?;

@@ -31,6 +31,13 @@ impl Shared {
             *failure = self.file.sync().err();
         }
     }
+
+    fn check(&self) -> io::Result<()> {
+        self.failure
+            .lock()
+            .as_ref()
+            .map_or(Ok(()), |error| Err(io::Error::new(error.kind(), error.to_string())))
+    }
 }
 
 impl EagerFile {
@@ -58,7 +65,7 @@ impl EagerFile {
 
     pub fn sync(&self) -> io::Result<()> {
         self.shared.sync();
-        self.settle()
+        self.shared.check()
     }
 
     /// Waits for the background, and fails if any sync has. It must come before a sync through another handle.
@@ -66,8 +73,7 @@ impl EagerFile {
         if let Some(syncer) = self.syncer.lock().take() {
             let _ = syncer.join();
         }
-        let failure = self.shared.failure.lock();
-        failure.as_ref().map_or(Ok(()), |error| Err(io::Error::new(error.kind(), error.to_string())))
+        self.shared.check()
     }
 }
 
