@@ -40,7 +40,7 @@ const TRANSIENT_BYTES: u64 = 256 << 20;
 /// Recovery stops at a frame or a segment header unless this many of its first bytes are there.
 const LEADING_BYTES: usize = 8;
 /// Past this much unsynced data, committers wait for the disk.
-const BACKLOG_BYTES: u64 = 16 << 20;
+const BACKLOG_BYTES: u64 = 6 << 20;
 const BACKLOG_FILES: usize = 32;
 
 /// A place in the journal: the bytes appended since the store was opened.
@@ -62,7 +62,8 @@ struct Tail {
     segment: Option<OpenSegment>,
     previous_end: u64,
     unwritten: Vec<Chunk>,
-    recycled: Vec<u8>,
+    /// Empty buffers for chunks. One is filled while another is flushed, and a new segment needs a third.
+    recycled: Vec<Vec<u8>>,
     appended: u64,
     durable: u64,
     is_flushing: bool,
@@ -134,7 +135,7 @@ impl Journal {
 
         let open = tail.unwritten.pop_if(|chunk| chunk.segment.number == number);
         let (mut bytes, mut files, is_indivisible) = open.map_or_else(
-            || (std::mem::take(&mut tail.recycled), Vec::new(), false),
+            || (tail.recycled.pop().unwrap_or_default(), Vec::new(), false),
             |chunk| (chunk.bytes, chunk.files, chunk.is_indivisible),
         );
         for file in content {
@@ -144,6 +145,10 @@ impl Journal {
         }
         if segment.end == 0 {
             bytes.extend(Header { salt: segment.salt, previous_end: tail.previous_end }.encode());
+        }
+        if bytes.len() > FLUSH_BYTES as usize / 2 && bytes.capacity() < BACKLOG_BYTES as usize {
+            // In one step, since the allocator keeps the memory of each that a doubling leaves behind.
+            bytes.reserve_exact(BACKLOG_BYTES as usize);
         }
         bytes.extend(payload.frame(stamp, segment.salt, start));
         bytes.extend_from_slice(payload.bytes);
@@ -233,7 +238,7 @@ impl Journal {
     }
 
     fn flush(&self, tail: &mut MutexGuard<'_, Tail>) {
-        let (mut chunks, target) = (std::mem::take(&mut tail.unwritten), tail.appended);
+        let (chunks, target) = (std::mem::take(&mut tail.unwritten), tail.appended);
         (tail.is_flushing, tail.is_pressing) = (true, false);
         let outcome = MutexGuard::unlocked(tail, || {
             let mut writer = self.writer.lock();
@@ -244,9 +249,12 @@ impl Journal {
         if outcome.is_ok() {
             tail.durable = target;
         }
-        if let Some(Chunk { mut bytes, .. }) = chunks.pop() {
-            bytes.clear();
-            tail.recycled = bytes;
+        for Chunk { mut bytes, .. } in chunks {
+            // One that a huge record has stretched is not worth its memory.
+            if bytes.capacity() as u64 <= 2 * BACKLOG_BYTES {
+                bytes.clear();
+                tail.recycled.push(bytes);
+            }
         }
         self.flushed.notify_all();
     }
