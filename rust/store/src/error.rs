@@ -1,4 +1,5 @@
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -61,5 +62,12 @@ impl Fuse {
             log::error!("the store has stopped: {cause}");
         }
         self.check()
+    }
+
+    /// A panic may leave the store half changed, so it counts as such a failure.
+    pub fn without_panic<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+            Err(self.guard(Err(io::Error::other("the store panicked"))).expect_err("it has just blown"))
+        })
     }
 }

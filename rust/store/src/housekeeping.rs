@@ -52,7 +52,7 @@ impl Store {
         let _only_one = self.checkpointing.lock();
         self.check_open()?;
         let is_wanted = is_wanted(&self.ledger.lock());
-        if is_wanted { self.write_checkpoint() } else { Ok(()) }
+        if is_wanted { self.fuse.without_panic(|| self.write_checkpoint()) } else { Ok(()) }
     }
 
     /// Fails if new data would eat into the reserve, after freeing what can be freed.

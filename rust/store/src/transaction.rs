@@ -284,8 +284,12 @@ impl Transaction {
     }
 
     /// Gives the transaction its place in the journal and makes it visible. It is not yet durable.
-    pub fn commit(mut self) -> Result<Position> {
+    pub fn commit(self) -> Result<Position> {
         let store = self.store.clone();
+        store.fuse.without_panic(|| self.commit_to(&store))
+    }
+
+    fn commit_to(mut self, store: &Store) -> Result<Position> {
         store.journal.keep_pace()?;
         if self.joins_backlog() {
             self.stage_by(Writes::write_shared_block)?;
@@ -299,11 +303,8 @@ impl Transaction {
         let mut may_make_room = true;
         let consumed;
         (self.record.removals, consumed) = self.leases.removals();
-        let mut bytes = Vec::with_capacity(
-            256 + self.new_bytes
-                + 16 * (self.changes.len()
-                    + consumed.iter().map(|total| total.count as usize).sum::<usize>()),
-        );
+        let count = self.changes.len() + consumed.iter().map(|total| total.count as usize).sum::<usize>();
+        let mut bytes = Vec::with_capacity(256 + self.new_bytes + 16 * count);
         let (position, urgency, spared) = loop {
             // Encoding takes no lock. If a checkpoint starts a new segment meanwhile, it is done again.
             let segment = store.segment.load(Relaxed);

@@ -115,6 +115,28 @@ fn a_failed_sync_stops_the_store_until_it_is_reopened() {
 }
 
 #[test]
+fn a_panic_in_a_commit_a_sync_or_a_checkpoint_stops_the_store_and_hangs_nobody() {
+    for writes in 0.. {
+        let disk = Arc::<SimulatedDisk>::default();
+        let (store, counter) = (open(&disk).unwrap(), Name::new("counter"));
+        let mut transaction = Transaction::new(store.clone(), counter);
+        transaction.set_state(counter, "key".into(), Some("value".into()));
+        disk.fail_after(writes, Fault::Panic);
+        let committed = transaction.commit_durably();
+        let Err(error) = committed
+            .as_ref()
+            .map_err(Error::to_string)
+            .and_then(|()| store.checkpoint().map_err(|error| error.to_string()))
+        else {
+            return assert!(writes > 5);
+        };
+        assert!(error.contains("the store panicked") && store.check_open().is_err(), "{error}");
+        let _returns = store.close(true);
+        assert!(committed.is_err() || open(&disk).unwrap().state(counter)["key"] == "value");
+    }
+}
+
+#[test]
 fn a_flipped_byte_anywhere_is_named_or_harmless_and_never_changes_the_data() {
     let (disk, mut workload) = (Arc::<SimulatedDisk>::default(), Workload::new(3, Model::default()));
     let store = open(&disk).unwrap();

@@ -93,6 +93,7 @@ impl World<'_> {
                 Fault::Halt => "halt",
                 Fault::Full => "full disk",
                 Fault::FailedSync => "failed sync",
+                Fault::Panic => "panic",
             });
         }
         if fault == Fault::Full && self.random.bool() {

@@ -20,6 +20,8 @@ pub enum Fault {
     Full,
     /// One sync fails. Later ones claim to work.
     FailedSync,
+    /// One operation panics, as a bug in the store would.
+    Panic,
 }
 
 #[derive(Default)]
@@ -44,6 +46,10 @@ impl Faults {
             Some((_, Fault::FailedSync)) if access == Access::Sync => {
                 self.planned = None;
                 Err(io::Error::other("the sync failed"))
+            }
+            Some((_, Fault::Panic)) => {
+                self.planned = None;
+                panic!("as planned")
             }
             _ => Ok(()),
         }

@@ -146,10 +146,6 @@ impl Journal {
         if segment.end == 0 {
             bytes.extend(Header { salt: segment.salt, previous_end: tail.previous_end }.encode());
         }
-        if bytes.len() > FLUSH_BYTES as usize / 2 && bytes.capacity() < BACKLOG_BYTES as usize {
-            // In one step, since the allocator keeps the memory of each that a doubling leaves behind.
-            bytes.reserve_exact(BACKLOG_BYTES as usize);
-        }
         bytes.extend(payload.frame(stamp, segment.salt, start));
         bytes.extend_from_slice(payload.bytes);
         (segment.end, tail.previous_end) = (end, end);
@@ -243,7 +239,8 @@ impl Journal {
         let outcome = MutexGuard::unlocked(tail, || {
             let mut writer = self.writer.lock();
             self.fuse.check()?;
-            self.fuse.guard(chunks.iter().try_for_each(|chunk| writer.write(&*self.disk, chunk)))
+            let mut write = || chunks.iter().try_for_each(|chunk| writer.write(&*self.disk, chunk));
+            self.fuse.without_panic(|| self.fuse.guard(write()))
         });
         tail.is_flushing = false;
         if outcome.is_ok() {
