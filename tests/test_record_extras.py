@@ -143,3 +143,62 @@ def test_one_failing_query_lets_no_result_out_and_none_reads_a_file(tmp_path):
 def test_a_query_that_is_not_one_select_is_refused_at_the_start(query):
     with pytest.raises(hr.HeadraceError, match="the query 'q'"):
         answers({"q": query})
+
+
+def parquet_of(array):
+    pq.write_table(pa.table({"a": array}), saved := io.BytesIO())
+    return saved.getvalue()
+
+
+FINE = 1_600_000_000_123_456_789
+
+
+@pytest.mark.parametrize(
+    ("array", "expected"),
+    [
+        (pa.array([1500, -60_000, None], pa.duration("ms")), ["PT1.5S", "-PT60S", None]),
+        (pa.array([1501], pa.duration("ns")), ["PT0.000001501S"]),
+        (pa.array([1_000_000_001, 10**9], pa.time64("ns")), ["00:00:01.000000001", "00:00:01"]),
+        (pa.array([bytes(15) + b"\5"], pa.uuid()), ["00000000-0000-0000-0000-000000000005"]),
+        (
+            pa.array([[FINE, 0]], pa.list_(pa.timestamp("ns", "UTC"))),
+            [["2020-09-13T12:26:40.123456789Z", "1970-01-01T00:00:00+00:00"]],
+        ),
+        (pa.array([[(1, "x")], [(2, None)]], pa.map_(pa.int32(), pa.string())), [{"1": "x"}, {"2": None}]),
+        (
+            pa.array([{"d": 1, "n": 2}], pa.struct({"d": pa.duration("s"), "n": pa.int8()})),
+            [{"d": "PT1S", "n": 2}],
+        ),
+    ],
+)
+def test_parquet_keeps_the_types_that_python_lacks(array, expected):
+    saved = parquet_of(array)
+    again = converted(saved, ParquetReader(), ParquetRecordSetWriter())
+    assert pq.read_table(io.BytesIO(again)) == pq.read_table(io.BytesIO(saved))
+    assert [row["a"] for row in json.loads(converted(saved, ParquetReader()))] == expected
+
+
+def test_a_time_that_a_format_cannot_hold_is_refused():
+    fine = parquet_of(pa.array([FINE], pa.timestamp("ns")))
+    assert "have microseconds" in refusal(fine, ParquetReader(), AvroRecordSetWriter())
+    endless = QueryRecord("r", "w", {"success": "SELECT 'infinity'::TIMESTAMP AS t"})
+    assert "'t' has an infinite date" in refusal("a\n1\n", through=endless)
+
+
+@pytest.mark.parametrize(
+    ("content", "query", "expected"),
+    [
+        ("[]", "SELECT count(*) AS n, sum(x) AS s FROM FLOWFILE WHERE x > 1", [{"n": 0, "s": None}]),
+        ("[]", 'SELECT * FROM FLOWFILE WHERE "a b" > 1', []),
+        ("[{},{}]", "SELECT count(*) AS n FROM FLOWFILE", [{"n": 2}]),
+        ("[{},{}]", "FROM FLOWFILE", [{}, {}]),
+        (
+            '{"a":1}',
+            "SELECT [INTERVAL 1 DAY] AS i, histogram(a) AS h FROM FLOWFILE",
+            [{"i": ["P0M1DT0S"], "h": {"1": 1}}],
+        ),
+    ],
+)
+def test_a_query_needs_no_fields_and_may_give_any_type(content, query, expected):
+    through = QueryRecord("r", "w", {"success": query})
+    assert json.loads(converted(content, JsonTreeReader(), through=through)) == expected

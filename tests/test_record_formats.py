@@ -361,6 +361,35 @@ def test_a_point_that_may_mark_thousands_is_not_taken_for_a_decimal_point():
     assert converted(text, stated) == b'[{"a":"1.234","b":0.125},{"a":"987","b":1.5}]'
 
 
+def test_a_label_above_a_table_of_text_does_not_pass_for_its_header():
+    assert "set skip_lines to 1" in refusal("Exported by:,Ana\nname,town\nBo,Paris\n")
+    assert converted("Name:,Town:\nBo,Paris\n") == b'[{"Name:":"Bo","Town:":"Paris"}]'
+
+
+@pytest.mark.parametrize("count", [1, 100_000])
+def test_a_decimal_comma_stays_in_a_column_of_text(count):
+    text = "a;b\n" + "1,5;2,5\n" * count + "3,5;x\n"
+    rows = json.loads(converted(text, CSVReader(decimal_comma=True)))
+    assert rows == [{"a": 1.5, "b": "2,5"}] * count + [{"a": 3.5, "b": "x"}]
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "expected"),
+    [("1", "2", [1, 2]), ("1", "007", ["1", "007"]), ("true", "x", ["true", "x"]), ('""', "x", ["", "x"])],
+)
+def test_the_last_of_many_rows_has_its_say_in_their_type(usual, last, expected):
+    rows = json.loads(converted("n,a\n" + f"12345678,{usual}\n" * 200_000 + f"1,{last}\n"))
+    assert [row["a"] for row in rows] == expected[:1] * 200_000 + expected[1:]
+
+
+def test_a_field_that_only_the_last_of_many_records_has_gets_a_column():
+    text = '{"a":1}\n' * 200_000
+    assert converted(text + '{"b":2}', JsonTreeReader(), CSVRecordSetWriter()) == (
+        b"a,b\n" + b"1,\n" * 200_000 + b",2\n"
+    )
+    assert "line 200001" in refusal(text + "{b}", JsonTreeReader(), CSVRecordSetWriter())
+
+
 def test_commas_between_digits_can_stay_text():
     assert converted("a;b\n1,5;x\n", CSVReader(decimal_comma=False)) == b'[{"a":"1,5","b":"x"}]'
     assert converted("a;b\n1,5;1\nx;2\n") == b'[{"a":"1,5","b":1},{"a":"x","b":2}]'

@@ -131,3 +131,24 @@ def test_bins_survive_a_restart_and_a_saved_flow_behaves_the_same(tmp_path):
         engine.send("in", "a;b\n3; 4\n", {"kind": "x"})
         engine.run_until_idle()
         assert texts(engine.drain("merge.merged")) == ['a,b\n1,\\n\n3," 4"\n']
+
+
+def test_names_match_in_any_letter_case():
+    declared = '{"type":"record","name":"r","fields":[{"name":"city","type":["null","string"]}]}'
+    expected = b'[{"city":"Oslo"},{"city":"Rome"}]'
+    assert converted("City\nOslo\nRome\n", writer=JsonRecordSetWriter(schema_text=declared)) == expected
+    mixed = '{"CITY":"Oslo"} {"city":"Rome","CITY":"x"}'
+    assert converted(mixed, JsonTreeReader(schema_text=declared)) == expected
+    assert "repeats the header" in refusal("id,n\n1,2\nID,N\n3,4\n")
+    with runner(PartitionRecord("r", "w", {"c": "/city"})) as run:
+        run.enqueue("id,City\n1,Oslo\n2,Rome\n")
+        assert column(run.run().output(), "c") == ["Oslo", "Rome"]
+
+
+@pytest.mark.parametrize("count", [1, 700_000])
+def test_merged_headers_match_in_any_letter_case(count):
+    merge = MergeRecord("r", "w", minimum_number_of_records=count + 1)
+    with runner(merge, writer=CSVRecordSetWriter()) as run:
+        run.enqueue("id,city\n1,a\n")
+        run.enqueue("City,ID\n" + "b,2\n" * count)
+        assert texts(run.run().output("merged")) == ["id,city\n1,a\n" + "2,b\n" * count]

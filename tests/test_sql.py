@@ -472,6 +472,12 @@ def test_a_number_keeps_its_type_in_an_untyped_column_whatever_shares_its_batch(
     assert sqlite("SELECT quote(v) FROM t") == [("9007199254740993",), ("1.5",), ("1",), ("1.5",)]
 
 
+def test_a_decimal_is_a_number_in_an_untyped_column_unless_that_would_change_it(sqlite):
+    sqlite("CREATE TABLE t (v)")
+    assert not sqlite.put("v\n1.50\n12345678901234567.89\n", reader=CSVReader())
+    assert sqlite("SELECT v FROM t") == [(1.5,), ("12345678901234567.89",)]
+
+
 def test_a_schedule_lets_one_query_through_at_each_tick(sqlite):
     flow = sqlite.flow(ExecuteSQLRecord, "SELECT 1 AS a", shape=lambda step: through(step, schedule="1 hour"))
     with hr.Engine(None, flow) as engine:

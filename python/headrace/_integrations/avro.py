@@ -105,7 +105,7 @@ def _avro_type(holds: tuple[Any, ...], path: str, numbers: Iterator[int]) -> obj
             return {"type": "record", "name": f"headrace.{name.title()}", "fields": listed}
         case ("mixed",):
             raise ValueError(
-                f"{path} has values of several types, and Avro needs one. Set the reader's schema_text"
+                f"{path} has values of several types, and Avro needs one. Make them one, by schema_text or a query"
             )
     return _SIMPLE[holds[0]]
 
@@ -136,4 +136,13 @@ def _branch_chooser(holds: tuple[Any, ...], union: Any) -> Callable[[Any], objec
         case "decimal":
             # Records give a long whole number as an `int`, and fastavro takes only a `Decimal`.
             return Decimal
+        case "time" | "datetime" | "instant":
+            return _checked_time
     return lambda value: value
+
+
+def _checked_time(value: object) -> object:
+    """Records give as text what Python would round."""
+    if isinstance(value, str):
+        raise ValueError(f"Avro's times have microseconds, and {value} is finer")
+    return value

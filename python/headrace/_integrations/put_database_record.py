@@ -17,7 +17,7 @@ from headrace.records import RecordReader, Records
 _BATCH_COUNT = 10_000
 _STATEMENT_TYPES = ["INSERT", "INSERT_IGNORE", "UPSERT", "UPDATE", "DELETE"]
 _FROM_ATTRIBUTE = "Use statement.type Attribute"
-_KINDS = {bool: "boolean", int: "integer", float: "float", Decimal: "float"}
+_KINDS = {bool: "boolean", int: "integer", float: "float", Decimal: "decimal"}
 _NO_FIELD = "a record has no field for any column of the table"
 
 

@@ -21,6 +21,7 @@ _EXPRESSION = r"\$\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"
 _TOKEN = re.compile(
     rf"""--[^\n]*|/\*.*?\*/|"[^"]*"|'((?:{_EXPRESSION}|[^']|'')*+)'|({_EXPRESSION})""", re.DOTALL
 )
+_WORD = re.compile(r'(\w+)|"([^"]+)"')
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
@@ -67,12 +68,15 @@ class _Query:
         ]
         return Records(pa.table(columns, titles))
 
-    def run_on_nothing(self, connection: Any, flowfile: FlowFile) -> Records:
-        """An input such as `[]` has no columns for a query to name, but its rows can be counted."""
-        connection.register("FLOWFILE", need("pyarrow", "duckdb").table({"nothing": []}))
+    def run_without_fields(self, connection: Any, flowfile: FlowFile, count: int) -> Records:
+        """An input such as `[]` says nothing of its columns, so whatever the query may name is one, of nulls."""
+        pa = need("pyarrow", "duckdb")
+        words = {"".join(word).lower() for word in _WORD.findall(self.sql)}
+        connection.register("FLOWFILE", pa.table({word: pa.nulls(count) for word in words}))
         with suppress(need("duckdb", "duckdb").BinderException):
-            if len(rows := self.run(connection, flowfile, {})):
-                return rows
+            rows = self.run(connection, flowfile, {})
+            # It has them all only by a star, which stands for none.
+            return Records([{}] * len(rows)) if words <= set(rows.names) else rows if rows else Records(())
         return Records(())
 
 
@@ -166,7 +170,7 @@ class QueryRecord(IntegrationProcessor):
                 if records.names:
                     rows = query.run(connection, flowfile, names)
                 else:
-                    rows = query.run_on_nothing(connection, flowfile)
+                    rows = query.run_without_fields(connection, flowfile, len(records))
                 if len(rows) or self.include_zero_record_flowfiles:
                     results[name] = session.create(flowfile, attributes={"QueryRecord.Route": name})
                     self.record_writer.write(session, results[name], rows)

@@ -48,25 +48,23 @@ class Sqlite(Database):
         except sqlite3.Error as error:
             raise OSError(f"SQLite cannot open {path}: {error}") from None
         self._is_read_only, self._timeout_seconds, self._deadline = False, 0.0, 0.0
-        self._query_only: bool | None = False
+        self._may_have_changed_mode = False
 
     def begin(self, read_only: bool, timeout: timedelta) -> None:
-        self._is_read_only, self._timeout_seconds = read_only, timeout.total_seconds()
-        self._deadline = time.monotonic() + self._timeout_seconds
+        self._timeout_seconds = timeout.total_seconds()
         self._connection.set_progress_handler(self._is_late if timeout else None, 10_000)
         # Setting it has every statement prepared again.
-        if self._query_only != read_only:
-            self._connection.execute(f"PRAGMA query_only = {read_only:d}")
-            self._query_only = read_only
-        self._connection.execute("BEGIN" if read_only else "BEGIN IMMEDIATE")
+        if self._is_read_only != read_only or self._may_have_changed_mode:
+            self._run(f"PRAGMA query_only = {read_only:d}", ())
+            self._is_read_only, self._may_have_changed_mode = read_only, False
+        self._run("BEGIN" if read_only else "BEGIN IMMEDIATE", ())
 
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline
 
     def _run(self, sql: str, values: Row) -> sqlite3.Cursor:
         self._deadline = time.monotonic() + self._timeout_seconds
-        if "query_only" in sql.lower():
-            self._query_only = None
+        self._may_have_changed_mode |= "query_only" in sql.lower()
         return self._connection.execute(
             sql, [float(one) if isinstance(one, Decimal) else one for one in values]
         )
@@ -103,7 +101,7 @@ class Sqlite(Database):
         if field_type == "boolean":
             return lambda text: _TRUTHS.get(text.lower(), text)
         if column.type in ("", "ANY", "BLOB"):
-            return {"integer": int, "float": float}.get(field_type)
+            return _NUMBERS.get(field_type)
         return None
 
     def is_outage(self, error: Exception) -> bool:
@@ -115,3 +113,11 @@ class Sqlite(Database):
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _number_if_exact(text: str) -> object:
+    """SQLite has no decimals, so one that a float would change stays text."""
+    return float(text) if Decimal(repr(float(text))) == Decimal(text) else text
+
+
+_NUMBERS: dict[str, Callable[[str], object]] = {"integer": int, "float": float, "decimal": _number_if_exact}

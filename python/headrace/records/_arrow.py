@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
 from headrace import _core
 from headrace._extras import need
+from headrace.records._arrow_values import array_of, values_of
 
 pa = need("pyarrow", "arrow")
 pc = need("pyarrow.compute", "arrow")
@@ -79,21 +81,20 @@ def stream_of(records: _core.RecordSet) -> Any:
     }
     forms = ["json" if one is None else "text" if _cast_as(one) else "objects" for one in types.values()]
     schema = pa.schema({name: pa.json_() if one is None else one for name, one in types.items()})
+    arrow_types = schema.types
 
     def array(values: Any, form: str, count: int, arrow_type: Any) -> Any:
         if form == "objects":
-            return pa.array(values, arrow_type)
+            return array_of(values, arrow_type)
         return pa.Array.from_buffers(pa.string(), count, [*map(pa.py_buffer, values)]).cast(arrow_type)
 
-    def convert(batch: _core.RecordBatch) -> Any:
-        columns = zip(batch.columns(forms), forms, schema.types, strict=True)
+    def convert(count: int, values: list[list[Any]]) -> Any:
         if not forms:
-            return pa.RecordBatch.from_struct_array(pa.array([{}] * len(batch), pa.struct([])))
-        return pa.record_batch(
-            [array(values, form, len(batch), to) for values, form, to in columns], schema=schema
-        )
+            return pa.RecordBatch.from_struct_array(pa.array([{}] * count, pa.struct([])))
+        columns = zip(values, forms, arrow_types, strict=True)
+        return pa.record_batch([array(one, form, count, to) for one, form, to in columns], schema=schema)
 
-    return pa.RecordBatchReader.from_batches(schema, map(convert, records.batches()))
+    return pa.RecordBatchReader.from_batches(schema, starmap(convert, records.columns(forms)))
 
 
 def _column(name: str, array: Any) -> tuple[str, tuple[str, int, int], str | None, object]:
@@ -110,10 +111,12 @@ def _column(name: str, array: Any) -> tuple[str, tuple[str, int, int], str | Non
         )
     holds, origin = _cast_as(array.type), _origin_of(array.type)
     if holds is None:
-        return name, ("", 0, 0), origin, array.to_pylist(maps_as_pydicts="strict")
+        return name, ("", 0, 0), origin, values_of(array)
     if holds[0] == "instant":
         array = array.cast(pa.timestamp(array.type.unit, "UTC"))
     text = array.cast(pa.string())
+    if holds[0] in ("instant", "datetime", "date") and pc.any(pc.starts_with(text, "<")).as_py():
+        raise ValueError(f"the column {name!r} has an infinite date, or one too far off to be written")
     if holds[0] in ("instant", "datetime"):
         text = pc.replace_substring_regex(pc.replace_substring(text, " ", "T"), r"\.0+(Z?)$", r"\1")
     # A slice shares the buffers of its whole, and this copies out its own part.

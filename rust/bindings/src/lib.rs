@@ -70,7 +70,9 @@ mod _core {
     #[pymodule_export]
     use crate::providers::{FileFlowProvider, SqliteAuditService, previous_values};
     #[pymodule_export]
-    use crate::records::{RecordBatch, RecordBatches, RecordReader, RecordSet, RecordSink, RecordWriter};
+    use crate::records::{
+        RecordBatch, RecordBatches, RecordColumns, RecordReader, RecordSet, RecordSink, RecordWriter,
+    };
     #[pymodule_export]
     use crate::secrets::{SensitiveKey, exported, redact, sensitive_parameters, sounds_sensitive};
     #[pymodule_export]

@@ -52,6 +52,8 @@ pub struct Batch {
     ends: Vec<u32>,
     /// Its guessed values have their types, and keep them.
     is_settled: bool,
+    /// The cells that were respelled as numbers, by position and as they were.
+    respelled: Vec<(usize, Cell)>,
 }
 
 impl Batch {
@@ -114,11 +116,13 @@ impl Batch {
         self.cells.iter().map(|cell| self.value(cell))
     }
 
-    /// Replaces the text of each value for which `change`, given its field, gives another.
-    pub(crate) fn rewrite(&mut self, change: impl Fn(usize, &str) -> Option<String>) {
-        for cell in &mut self.cells {
-            if let Some(text) = change(cell.field.into(), &self.text[cell.start as usize..cell.end as usize])
-            {
+    /// Replaces each text for which `as_number`, given its field, gives another. If its column turns out to hold
+    /// text, it gets its own back.
+    pub(crate) fn respell(&mut self, as_number: impl Fn(usize, &str) -> Option<String>) {
+        for (position, cell) in self.cells.iter_mut().enumerate() {
+            let written = &self.text[cell.start as usize..cell.end as usize];
+            if let Some(text) = as_number(cell.field.into(), written) {
+                self.respelled.push((position, *cell));
                 cell.start = self.text.len() as u32;
                 self.text.push_str(&text);
                 cell.end = self.text.len() as u32;
@@ -194,16 +198,16 @@ impl Batch {
             return;
         }
         self.is_settled = true;
-        let kind_of = |name| match whole.fields.get(name).map(|field| &field.holds) {
-            Some(Type::Number(_)) => Kind::Number,
-            Some(Type::Boolean) => Kind::Boolean,
-            Some(Type::Null) => Kind::Null,
-            _ => Kind::Text,
-        };
+        let kind_of = |name| whole.fields.get(name).map_or(Kind::Text, |field| field.holds.guessed_kind());
         let kinds: Vec<Kind> = self.schema.names().map(kind_of).collect();
         for cell in self.cells.iter_mut().filter(|cell| cell.kind != Kind::Null) {
             let kind = kinds[usize::from(cell.field)];
             cell.kind = if kind != Kind::Text && cell.start == cell.end { Kind::Null } else { kind };
+        }
+        for (position, written) in std::mem::take(&mut self.respelled) {
+            if self.cells[position].kind == Kind::Text {
+                self.cells[position] = written;
+            }
         }
     }
 
@@ -219,6 +223,8 @@ impl Batch {
             this.text.push_str(&other.text);
             let moved = |cell: &Cell| Cell { start: cell.start + offset, end: cell.end + offset, ..*cell };
             this.cells.extend(other.cells.iter().map(moved));
+            this.respelled
+                .extend(other.respelled.iter().map(|(at, cell)| (at + earlier as usize, moved(cell))));
             this.ends.extend(other.ends.iter().map(|end| end + earlier));
         }
         fits

@@ -1,19 +1,22 @@
 //! A schema that the user states, in Avro's notation, and fitting records to it.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use headrace_engine::model::FlowFile;
 use headrace_engine::{Error, Expression, Result, Subject};
 use serde_json::Value as Json;
 
+use crate::reading::then;
 use crate::schema::is_boolean;
-use crate::{Batch, Batches, Digits, Kind, Pending, Schema, Type, Value, json};
+use crate::{Batch, Batches, Digits, Kind, Schema, Type, Value, json};
 
 pub(crate) struct Declared {
     /// Lists, maps, records and unions are `Null` here. They pass as they are, and their values give their type.
     pub schema: Arc<Schema>,
     rules: Vec<Rule>,
+    by_lower_case: HashMap<String, usize>,
 }
 
 struct Rule {
@@ -100,13 +103,22 @@ impl Declared {
                 avro == "null" || avro.as_array().is_some_and(|choices| choices.contains(&"null".into()));
             rules.push(Rule { is_required: !may_be_null, default });
         }
-        Ok(Arc::new(Self { schema: Arc::new(schema), rules }))
+        let by_lower_case = schema.names().map(str::to_lowercase).zip(0..).collect();
+        Ok(Arc::new(Self { schema: Arc::new(schema), rules, by_lower_case }))
     }
 
     /// The records with just the declared fields, in their order and of their types.
     pub fn fit(&self, batch: &Batch) -> Result<Batch> {
         let mut fitted = Batch::new(self.schema.clone());
+        let (aliases, mut index) = (self.aliases_in(&batch.schema), 0);
         batch.for_each_row(&self.schema, |row| {
+            let mut row = Cow::Borrowed(row);
+            for &(field, position) in &aliases {
+                if row[position].is_none() {
+                    row.to_mut()[position] = batch.value_of(index, field);
+                }
+            }
+            index += 1;
             for (position, ((name, field), rule)) in self.schema.fields.iter().zip(&self.rules).enumerate() {
                 let default = rule.default.as_ref().map(|(kind, text)| Value { kind: *kind, text });
                 let given = row[position].filter(|value| value.kind != Kind::Null || !rule.is_required);
@@ -132,12 +144,23 @@ impl Declared {
         Ok(fitted)
     }
 
+    /// The fields that are declared only in another letter case, each with the position of the declared one.
+    fn aliases_in(&self, schema: &Schema) -> Vec<(usize, usize)> {
+        let strange = schema.names().enumerate().filter(|pair| !self.schema.fields.contains_key(pair.1));
+        strange
+            .filter_map(|(field, name)| Some((field, *self.by_lower_case.get(&name.to_lowercase())?)))
+            .collect()
+    }
+
+    /// Its name for a field that is spelled just so, or else in another letter case.
+    pub fn spelling_of(&self, name: &str) -> Option<&str> {
+        let in_any_case = || self.by_lower_case.get(&name.to_lowercase()).copied();
+        Some(self.schema.fields.get_index(self.schema.fields.get_index_of(name).or_else(in_any_case)?)?.0)
+    }
+
     pub fn fit_all(declared: Option<Arc<Self>>, batches: Batches) -> Batches {
         let Some(declared) = declared else { return batches };
-        Box::new(batches.map(move |pending| {
-            let (pending, declared) = (pending?, declared.clone());
-            Ok(Box::new(move || declared.fit(&pending()?)) as Pending)
-        }))
+        then(batches, move |batch| declared.fit(&batch))
     }
 }
 

@@ -14,6 +14,7 @@
 //! ```
 
 mod batch;
+mod conversion;
 mod csv;
 mod declared;
 mod digits;
@@ -32,6 +33,7 @@ use declared::Declared;
 pub use digits::Digits;
 use headrace_engine::{AnyService, Native};
 pub use input::Input;
+pub use parallel::Stream;
 pub use reading::{Batches, Pending, RecordReader, Records};
 pub use schema::{Field, Fields, Schema, Type};
 pub use writing::{Encoded, Format, Output, RecordWriter, Sink, Written};

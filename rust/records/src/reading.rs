@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use headrace_engine::{Interface, Result};
 
-use crate::parallel::map_in_order;
-use crate::{Batch, Input, Schema};
+use crate::parallel::{map_in_order, stream_in_order};
+use crate::{Batch, Input, Schema, Stream};
 
 /// Records that take less memory than this are kept from the first reading, and so parsed only once.
 const KEPT_BYTES: usize = 16 << 20;
 
 /// The part of reading a batch that any thread may do, in any order.
 pub type Pending = Box<dyn FnOnce() -> Result<Batch> + Send>;
-pub type Batches = Box<dyn Iterator<Item = Result<Pending>> + Send>;
+pub type Batches = Stream<Pending>;
 
 pub trait RecordReader: Send + Sync {
     /// Reads from the start. Callers stop at the first error. Use it through [`Records::open`].
@@ -40,11 +40,51 @@ enum Part {
     Unread(Arc<dyn RecordReader>, Input),
 }
 
+fn respell(batch: &mut Batch, model: &Schema) {
+    if let Some(schema) = batch.schema.spelled_like(model) {
+        batch.schema = Arc::new(schema);
+    }
+}
+
+/// A reader whose names are spelled like those of a schema.
+struct Respelling(Arc<dyn RecordReader>, Arc<Schema>);
+
+impl RecordReader for Respelling {
+    fn batches(&self, input: &Input) -> Result<Batches> {
+        let model = self.1.clone();
+        Ok(then(self.0.batches(input)?, move |mut batch| {
+            respell(&mut batch, &model);
+            Ok(batch)
+        }))
+    }
+}
+
+/// Adds a step to the reading of each batch.
+pub(crate) fn then(
+    batches: impl Iterator<Item = Result<Pending>> + Send + 'static,
+    step: impl Fn(Batch) -> Result<Batch> + Clone + Send + 'static,
+) -> Batches {
+    Box::new(batches.map(move |pending| {
+        let (pending, step) = (pending?, step.clone());
+        Ok(Box::new(move || step(pending()?)) as Pending)
+    }))
+}
+
 impl Records {
     pub fn open(reader: &Arc<dyn RecordReader>, input: Input) -> Result<Self> {
-        let mut records = Self::default();
+        Self::default().completed(reader.batches(&input)?, reader, input)
+    }
+
+    /// With the `rest` of the input that these are the start of.
+    pub(crate) fn completed(
+        self,
+        rest: impl Iterator<Item = Result<Pending>>,
+        reader: &Arc<dyn RecordReader>,
+        input: Input,
+    ) -> Result<Self> {
+        let mut records = self;
         let examine = |pending: Pending| pending().and_then(|batch| Ok((batch.inferred()?, batch)));
-        map_in_order(reader.batches(&input)?, examine, |(schema, batch)| {
+        map_in_order(rest, examine, |(schema, batch)| {
             records.add(schema, batch)?;
             if records.kept_bytes > KEPT_BYTES {
                 records.parts.clear();
@@ -96,8 +136,22 @@ impl Records {
         Ok(Self { schema, parts: parts.collect::<Result<_>>()?, source: None, ..self })
     }
 
-    /// Puts `other` after these. The schema widens to hold both.
+    /// Puts `other` after these. The schema widens to hold both. CSV's headers match in any letter case.
     pub fn append(&mut self, mut other: Self) -> Result<()> {
+        if self.schema.is_guessed
+            && other.schema.is_guessed
+            && let Some(schema) = other.schema.spelled_like(&self.schema)
+        {
+            other.schema = Arc::new(schema);
+            for part in other.parts.iter_mut().chain(&mut other.source) {
+                match part {
+                    Part::Kept(batch) => respell(Arc::make_mut(batch), &other.schema),
+                    Part::Unread(reader, _) => {
+                        *reader = Arc::new(Respelling(reader.clone(), other.schema.clone()))
+                    }
+                }
+            }
+        }
         Arc::make_mut(&mut self.schema).merge(&other.schema)?;
         (self.count, self.source) = (self.count + other.count, None);
         match other.source.take() {
@@ -132,14 +186,10 @@ impl Records {
                 Part::Unread(reader, input) => reader.batches(&input).unwrap_or_else(|error| one(Err(error))),
             }
         };
-        Box::new(self.parts.clone().into_iter().flat_map(batches_of).map(move |pending| {
-            let (pending, schema) = (pending?, schema.clone());
-            Ok(Box::new(move || {
-                let mut batch = pending()?;
-                batch.settle(&schema);
-                Ok(batch)
-            }) as Pending)
-        }))
+        then(self.parts.clone().into_iter().flat_map(batches_of), move |mut batch| {
+            batch.settle(&schema);
+            Ok(batch)
+        })
     }
 
     /// Does `work` on each batch, on every core, and hands the results to `take` in order on this thread.
@@ -149,5 +199,13 @@ impl Records {
         take: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
         map_in_order(self.batches(), |pending| work(pending()?), take)
+    }
+
+    /// Like [`Records::map`], for a caller that asks for each result in turn.
+    pub fn stream<T: Send + 'static>(
+        &self,
+        work: impl Fn(Batch) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Stream<T>> {
+        stream_in_order(self.batches(), move |pending: Pending| work(pending()?))
     }
 }

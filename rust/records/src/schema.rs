@@ -1,5 +1,6 @@
 //! The names and types of fields, and how they are found from values.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use headrace_engine::{Error, Result};
@@ -80,6 +81,37 @@ impl Schema {
         self.fields.keys().map(String::as_str)
     }
 
+    /// Its name for a field that is spelled just so, or else in another letter case.
+    pub(crate) fn spelling_of(&self, name: &str) -> Option<&str> {
+        let in_any_case = || {
+            let wanted = name.to_lowercase();
+            self.names().find(|own| own.chars().flat_map(char::to_lowercase).eq(wanted.chars()))
+        };
+        self.fields.get_key_value(name).map(|pair| pair.0.as_str()).or_else(in_any_case)
+    }
+
+    /// This one with the names that `model` has in another letter case spelled as there, if there are any.
+    pub(crate) fn spelled_like(&self, model: &Self) -> Option<Self> {
+        let strange = || self.names().filter(|name| !model.fields.contains_key(*name));
+        strange().next()?;
+        let missing = model.names().filter(|name| !self.fields.contains_key(*name));
+        let mut missing: HashMap<_, _> = missing.map(|name| (name.to_lowercase(), name)).collect();
+        let renamed: HashMap<_, _> =
+            strange().filter_map(|name| Some((name, missing.remove(&name.to_lowercase())?))).collect();
+        let respelled = |(name, field): (&String, &Field)| {
+            (renamed.get(&**name).map_or_else(|| name.clone(), |&new| new.into()), field.clone())
+        };
+        (!renamed.is_empty()).then(|| Self { fields: self.fields.iter().map(respelled).collect(), ..*self })
+    }
+
+    /// Whether records come out as the same CSV or JSON under either.
+    pub(crate) fn writes_like(&self, other: &Self) -> bool {
+        let same_kind = |(a, b): (&Field, &Field)| a.holds.guessed_kind() == b.holds.guessed_kind();
+        self.is_guessed == other.is_guessed
+            && self.names().eq(other.names())
+            && (!self.is_guessed || self.fields.values().zip(other.fields.values()).all(same_kind))
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) -> Result<()> {
         if !other.fields.is_empty() {
             self.is_guessed = other.is_guessed && (self.is_guessed || self.fields.is_empty());
@@ -141,6 +173,16 @@ impl Type {
             }
             (this, _) if this == other => {}
             (this, _) => *this = otherwise.clone(),
+        }
+    }
+
+    /// What the values of a guessed column of this type become.
+    pub(crate) fn guessed_kind(&self) -> Kind {
+        match self {
+            Self::Number(_) => Kind::Number,
+            Self::Boolean => Kind::Boolean,
+            Self::Null => Kind::Null,
+            _ => Kind::Text,
         }
     }
 

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
+use headrace_engine::{Error, Result};
 use headrace_records::{Batch, Digits, Field, Kind, Schema, Type, Value, json};
-use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -90,52 +90,86 @@ pub fn to_batch(count: usize, columns: &[Column<'_>]) -> PyResult<Batch> {
     Ok(batch)
 }
 
-enum Builder<'py> {
-    Objects(Bound<'py, PyList>),
-    Strings { is_json: bool, valid: Vec<u8>, offsets: Vec<u8>, data: Vec<u8> },
+/// How Python wants a column.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Objects,
+    Text,
+    Json,
 }
 
-/// Each of `forms` is `objects`, `text` or `json`.
-pub fn of_batch<'py>(
-    py: Python<'py>,
-    batch: &Batch,
-    schema: &Schema,
-    forms: &[String],
-) -> PyResult<Vec<Bound<'py, PyAny>>> {
-    let builder = |form: &String| match &**form {
-        "objects" => Builder::Objects(PyList::empty(py)),
-        form => Builder::Strings {
-            is_json: form == "json",
-            valid: vec![0; batch.len().div_ceil(8)],
-            offsets: vec![0; 4],
-            data: Vec::new(),
-        },
-    };
-    let (mut builders, mut index): (Vec<_>, usize) = (forms.iter().map(builder).collect(), 0);
-    batch.for_each_row(schema, |row| {
-        for ((builder, value), field) in builders.iter_mut().zip(row).zip(schema.fields.values()) {
-            let value: Value<'_> = value.unwrap_or_default();
-            match builder {
-                Builder::Objects(list) => list.append(object(py, value, &field.holds, 0)?)?,
-                Builder::Strings { is_json, valid, offsets, data } => {
-                    match value.kind {
-                        Kind::Null => {}
-                        _ if *is_json => json::write_value(value, data),
-                        _ => data.extend_from_slice(value.text.as_bytes()),
-                    }
-                    valid[index / 8] |= u8::from(value.kind != Kind::Null) << (index % 8);
-                    offsets.extend_from_slice(&i32::try_from(data.len())?.to_ne_bytes());
+impl Form {
+    pub fn named(name: &str) -> Self {
+        match name {
+            "objects" => Self::Objects,
+            "json" => Self::Json,
+            _ => Self::Text,
+        }
+    }
+}
+
+/// Validity, offsets and data.
+type Strings = [Vec<u8>; 3];
+
+/// A batch whose columns are ready for Python, as far as that can be done without it.
+pub struct Columns {
+    batch: Batch,
+    strings: Vec<Option<Strings>>,
+}
+
+impl Columns {
+    pub fn of(batch: Batch, schema: &Schema, forms: &[Form]) -> Result<Self> {
+        let offsets = || {
+            let mut offsets = Vec::with_capacity(4 * (batch.len() + 1));
+            offsets.extend([0; 4]);
+            offsets
+        };
+        let empty = |form: &Form| {
+            (*form != Form::Objects).then(|| [vec![0; batch.len().div_ceil(8)], offsets(), Vec::new()])
+        };
+        let (mut strings, mut index): (Vec<_>, usize) = (forms.iter().map(empty).collect(), 0);
+        batch.for_each_row(schema, |row| {
+            for ((strings, value), form) in strings.iter_mut().zip(row).zip(forms) {
+                let Some([valid, offsets, data]) = strings else { continue };
+                let value: Value<'_> = value.unwrap_or_default();
+                match value.kind {
+                    Kind::Null => {}
+                    _ if *form == Form::Json => json::write_value(value, data),
+                    _ => data.extend_from_slice(value.text.as_bytes()),
                 }
+                valid[index / 8] |= u8::from(value.kind != Kind::Null) << (index % 8);
+                offsets
+                    .extend_from_slice(&i32::try_from(data.len()).map_err(Error::processing)?.to_ne_bytes());
             }
+            index += 1;
+            Result::<()>::Ok(())
+        })?;
+        Ok(Self { batch, strings })
+    }
+
+    /// The number of records, and the columns.
+    pub fn into_python<'py>(
+        self,
+        py: Python<'py>,
+        schema: &Schema,
+    ) -> PyResult<(usize, Vec<Bound<'py, PyList>>)> {
+        let list_of = |strings: &Option<Strings>| {
+            PyList::new(py, strings.as_slice().as_flattened().iter().map(|buffer| PyBytes::new(py, buffer)))
+        };
+        let lists = self.strings.iter().map(list_of).collect::<PyResult<Vec<_>>>()?;
+        let of_objects: Vec<_> = (0..lists.len()).filter(|column| self.strings[*column].is_none()).collect();
+        if !of_objects.is_empty() {
+            self.batch.for_each_row(schema, |row| {
+                of_objects.iter().try_for_each(|&column| {
+                    lists[column].append(object(
+                        py,
+                        row[column].unwrap_or_default(),
+                        &schema.fields[column].holds,
+                        0,
+                    )?)
+                })
+            })?;
         }
-        index += 1;
-        PyResult::Ok(())
-    })?;
-    let finish = |builder| match builder {
-        Builder::Objects(list) => Ok(Bound::into_any(list)),
-        Builder::Strings { valid, offsets, data, .. } => {
-            [valid, offsets, data].map(|buffer| PyBytes::new(py, &buffer)).into_bound_py_any(py)
-        }
-    };
-    builders.into_iter().map(finish).collect()
+        Ok((self.batch.len(), lists))
+    }
 }

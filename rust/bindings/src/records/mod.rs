@@ -7,12 +7,13 @@ mod to_python;
 
 use std::sync::Arc;
 
-use headrace_records::{Batch, Batches, Records, Schema, Type};
+use headrace_records::{Batch, Batches, Records, Schema, Stream, Type};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 pub use services::{RecordReader, RecordSink, RecordWriter, built_in, interface_of};
 
+use self::columns::{Columns, Form};
 use self::to_python::{description, object};
 use crate::errors::to_python;
 
@@ -62,6 +63,32 @@ impl RecordSet {
 
     fn batches(&self, py: Python<'_>) -> RecordBatches {
         RecordBatches { batches: Mutex::new(py.detach(|| self.0.batches())), schema: self.0.schema().clone() }
+    }
+
+    /// The batches by column. Each of `forms` is `objects`, `text` or `json`.
+    fn columns(&self, py: Python<'_>, forms: Vec<String>) -> PyResult<RecordColumns> {
+        let forms: Vec<_> = forms.iter().map(|name| Form::named(name)).collect();
+        let schema = self.0.schema().clone();
+        let columns = py.detach(|| self.0.stream(move |batch| Columns::of(batch, &schema, &forms)));
+        Ok(RecordColumns { columns: columns.map_err(to_python)?.into(), schema: self.0.schema().clone() })
+    }
+}
+
+#[pyclass(module = "headrace._core")]
+pub struct RecordColumns {
+    columns: Mutex<Stream<Columns>>,
+    schema: Arc<Schema>,
+}
+
+#[pymethods]
+impl RecordColumns {
+    fn __iter__(this: PyRef<'_, Self>) -> PyRef<'_, Self> {
+        this
+    }
+
+    fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<(usize, Vec<Bound<'py, PyList>>)>> {
+        let columns = py.detach(|| self.columns.get_mut().next().transpose()).map_err(to_python)?;
+        columns.map(|columns| columns.into_python(py, &self.schema)).transpose()
     }
 }
 
@@ -139,10 +166,5 @@ impl RecordBatch {
             list.append(PyTuple::new(py, values.drain(..))?)
         })?;
         Ok(list)
-    }
-
-    /// Each field in the form that is asked for it.
-    fn columns<'py>(&self, py: Python<'py>, forms: Vec<String>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        columns::of_batch(py, &self.batch, &self.schema, &forms)
     }
 }

@@ -10,6 +10,7 @@ const IN_LINE: bool = false;
 pub struct Member<'a> {
     /// With its quotes and escapes. An item's is `""`.
     pub name: &'a str,
+    pub has_escaped_name: bool,
     pub value: &'a str,
 }
 
@@ -27,14 +28,14 @@ pub fn walk<'a, E>(
     }
     let mut next = skip::open::<IN_LINE>(bytes, start);
     while let Next::Item(at) = next {
-        let (name, at) = match first {
+        let (name, has_escaped_name, at) = match first {
             b'{' => skip::name::<IN_LINE>(bytes, at)
-                .map(|name| (&text[name.start..name.end], name.after_colon))?,
-            _ => (r#""""#, at),
+                .map(|name| (&text[name.start..name.end], name.has_escapes, name.after_colon))?,
+            _ => (r#""""#, false, at),
         };
         let (start, _) = skip::space::<IN_LINE>(bytes, at);
         let end = skip::value::<IN_LINE>(bytes, start, &mut scratch)?;
-        if let Err(refusal) = visit(Member { name, value: &text[start..end] }) {
+        if let Err(refusal) = visit(Member { name, has_escaped_name, value: &text[start..end] }) {
             return Ok(Err(refusal));
         }
         next = skip::separator::<IN_LINE>(bytes, end, skip::closer_of(first))?;

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr2, memchr3};
+use memchr::{memchr2, memchr3, memrchr2};
 use wide::u8x16;
 
 use super::dialect::{Dialect, is_line_end};
@@ -155,7 +155,7 @@ impl Dialect {
         loop {
             let mark = memchr3(a, b, c, &bytes[at..]).map_or(bytes.len(), |found| at + found);
             let before = &bytes[at..mark];
-            length = before.iter().rposition(|byte| is_line_end(*byte)).map_or(length, |end| at + end + 1);
+            length = memrchr2(b'\n', b'\r', before).map_or(length, |end| at + end + 1);
             let padding = before.iter().rev().take_while(|byte| self.is_padding(**byte)).count();
             let starts_field = mark - padding == length
                 || before[..before.len() - padding].ends_with(self.separator.as_bytes());

@@ -146,11 +146,11 @@ impl Reading {
             title::refuse(&dialect, unread)?;
         }
         let mut header = if has_header { take_header(&dialect, unread)? } else { Header::default() };
-        match declared.map(|declared| &declared.schema) {
-            Some(schema) if !has_header || self.ignores_header => {
-                header.names = schema.names().map(String::from).collect()
+        match declared {
+            Some(declared) if !has_header || self.ignores_header => {
+                header.names = declared.schema.names().map(String::from).collect()
             }
-            Some(schema) => match_case(&mut header.names, schema)?,
+            Some(declared) => match_case(&mut header.names, declared)?,
             None => {}
         }
         let mut schema = Schema { is_guessed: !self.keeps_text, ..Schema::default() };
@@ -189,16 +189,14 @@ impl Reading {
 }
 
 /// Lets a column `ID` fill the declared field `id`.
-fn match_case(names: &mut [String], schema: &Schema) -> Result<()> {
-    let by_lower_case: std::collections::HashMap<_, _> =
-        schema.names().map(|name| (name.to_lowercase(), name)).collect();
-    for name in names.iter_mut().filter(|name| !schema.fields.contains_key(*name)) {
-        if let Some(declared) = by_lower_case.get(&name.to_lowercase()) {
-            *name = (*declared).into();
+fn match_case(names: &mut [String], declared: &Declared) -> Result<()> {
+    for name in &mut *names {
+        if let Some(spelling) = declared.spelling_of(name) {
+            *name = spelling.into();
         }
     }
     match names.first() {
-        Some(first) if !names.iter().any(|name| schema.fields.contains_key(name)) => {
+        Some(first) if !names.iter().any(|name| declared.schema.fields.contains_key(name)) => {
             Err(Error::Processing(format!(
                 "the header, which starts with {first:?}, has no field of schema_text. \
              If the file has no header, set treat_first_line_as_header to false. {TITLE_ADVICE}"
@@ -326,10 +324,9 @@ impl Table {
     #[inline(always)]
     fn repeats_header(&self, rest: &str) -> bool {
         let rest = rest.strip_prefix('\u{FEFF}').unwrap_or(rest).as_bytes();
-        let after = rest.first().and_then(|first| {
-            (Some(first) == self.header.first()).then(|| rest.strip_prefix(&*self.header))?
-        });
-        after.is_some_and(|after| after.first().is_none_or(|byte| is_line_end(*byte)))
+        rest.split_at_checked(self.header.len()).is_some_and(|(start, after)| {
+            after.first().is_none_or(|byte| is_line_end(*byte)) && start.eq_ignore_ascii_case(&self.header)
+        })
     }
 
     fn advice(&self) -> String {

@@ -30,7 +30,7 @@ fn is_caption(text: &str) -> bool {
     text.is_empty() || text.ends_with(':') || text.split_whitespace().any(is_figure)
 }
 
-/// Fails if the second row is all names and has columns of figures below it, as only a header does.
+/// Fails if the second row is all names and has columns of figures below it, as only a header does, or a label above.
 pub fn refuse(dialect: &Dialect, unread: &Unread) -> Result<()> {
     let mut rows = rows(dialect, unread).map(|fields| {
         let texts = fields.iter().map(|field| dialect.trimmed(&unread.bytes, field.range.clone()));
@@ -54,7 +54,11 @@ pub fn refuse(dialect: &Dialect, unread: &Unread) -> Result<()> {
         values().count() >= LEAST_FIGURES && values().all(|text| is_figure(text))
     };
     // Under a row of names, one word above some numbers is only a value.
-    let least_columns = if first.iter().any(|text| is_caption(text)) { 1 } else { 2 };
+    let least_columns = match &first[..] {
+        [label, value, ..] if label.ends_with(':') && !value.ends_with(':') => 0,
+        _ if first.iter().any(|text| is_caption(text)) => 1,
+        _ => 2,
+    };
     if (0..names.len()).filter(has_figures).count() < least_columns || !(0..names.len()).all(is_new) {
         return Ok(());
     }

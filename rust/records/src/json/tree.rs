@@ -23,7 +23,12 @@ pub fn shallow(raw: &str) -> Value<'_> {
 /// The text of a JSON string.
 #[inline]
 pub fn string(raw: &str) -> Result<Cow<'_, str>> {
-    if !raw.bytes().fold(false, |any, byte| any | (byte == b'\\')) {
+    unquoted(raw, raw.bytes().fold(false, |any, byte| any | (byte == b'\\')))
+}
+
+#[inline]
+fn unquoted(raw: &str, has_escapes: bool) -> Result<Cow<'_, str>> {
+    if !has_escapes {
         return Ok(raw[1..raw.len() - 1].into());
     }
     let broken = |_| Error::processing("a string has half of a surrogate pair in a \\u escape");
@@ -46,7 +51,7 @@ pub(super) fn walk<'a>(
     text: &'a str,
     mut visit: impl FnMut(&str, &'a str) -> Result<()>,
 ) -> Result<Result<()>, Flaw> {
-    json::walk(text, |member| visit(&string(member.name)?, member.value))
+    json::walk(text, |member| visit(&unquoted(member.name, member.has_escaped_name)?, member.value))
 }
 
 /// The characters of valid JSON, each with whether it stands outside the strings. Spacing is left out.

@@ -1,6 +1,7 @@
 use headrace_engine::{Processor, Result, Session, processor};
 
-use crate::{Input, Reader, Records, Writer};
+use crate::conversion::convert;
+use crate::{Reader, Writer};
 
 processor! {
     /// Reads records in one format and writes them in another. Sets `record.count` and `mime.type`.
@@ -30,8 +31,7 @@ processor! {
 impl Processor for ConvertRecord {
     fn on_trigger(&self, session: &mut Session) -> Result<()> {
         for mut item in super::batch(session)? {
-            let records = Records::open(&self.record_reader.0, Input::of(&item, session));
-            match records.and_then(|records| self.record_writer.write(&records, &item, session)) {
+            match convert(&self.record_reader.0, &*self.record_writer.0, &item, session) {
                 Ok(written) if written.count == 0 && !self.include_zero_record_flowfiles => {
                     session.remove(item)?
                 }

@@ -71,9 +71,16 @@ impl PartitionRecord {
     }
 
     fn partition(&self, input: &FlowFile, session: &Session) -> Result<Vec<(Key, Written)>> {
-        let paths: Vec<_> =
+        let mut paths: Vec<_> =
             self.paths.0.iter().map(|(name, path)| path.evaluate(name, input)).collect::<Result<_>>()?;
         let records = Records::open(&self.record_reader.0, Input::of(input, session))?;
+        for path in &mut paths {
+            if let Some(field) =
+                records.schema().spelling_of(&path.field).filter(|field| *field != path.field)
+            {
+                path.to_mut().field = field.into();
+            }
+        }
         let format = self.record_writer.format(records.schema(), input)?;
         let (mut outputs, mut buffered) = (ByKey::<Key, Output<'_>>::default(), 0);
         let deal = |groups: Vec<(Key, Encoded)>| {
