@@ -1,6 +1,7 @@
 """GetFile and PutFile."""
 
 import os
+import subprocess
 import sys
 import threading
 import time
@@ -9,7 +10,7 @@ import headrace as hr
 import pytest
 from flows import PATIENCE, collect, counts, files_in, into, out_of, run, settled_file, texts
 from harness import wait_until
-from headrace.processors import GetFile, PutFile
+from headrace.processors import GetFile, ListFile, PutFile
 
 
 def read(state, folder, **settings):
@@ -97,6 +98,39 @@ def test_file_is_not_consumed_while_its_writer_pauses(state, folder):
         assert (read(state, folder, keep_source_file=False), os.listdir(folder)) == ([], ["a"])
         file.write("y" * 1_000_000)
     assert read(state, folder, keep_source_file=False) == ["x" * 1_000_000 + "y" * 1_000_000]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only /proc shows who is writing")
+@pytest.mark.parametrize("source", [GetFile, ListFile])
+def test_file_that_is_kept_waits_for_another_program_that_pauses(folder, source):
+    def taken(*arguments, **settings):
+        with hr.Engine(None, out_of(source(*arguments, **settings))) as engine:
+            engine.run_until_idle(PATIENCE)
+            return len(engine.drain("out")), engine.status().processors["source"].details
+
+    def pause(seconds):
+        os.utime(folder / "a", (time.time() - seconds,) * 2)
+
+    with (folder / "a").open("w") as file:
+        pause(10)
+        assert taken(folder) == (1, {})
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=file):
+            assert taken(folder) == (0, {"open_for_writing": "1"})
+            assert taken(folder / "a") == taken(folder, minimum_file_age=0) == (1, {})
+            pause(70)
+            assert taken(folder) == (1, {})
+
+
+def test_files_on_a_share_that_is_not_mounted_are_not_forgotten(state, tmp_path):
+    def mount(name):
+        (tmp_path / "link").unlink(missing_ok=True)
+        (tmp_path / "link").symlink_to(name)
+        return read(state, tmp_path / "link")
+
+    (tmp_path / "bare").mkdir()
+    time.sleep(0.02)
+    settled_file(tmp_path / "share/a", "x")
+    assert [mount(name) for name in ("share", "bare", "share")] == [["x"], [], []]
 
 
 def test_hidden_temporary_and_filtered_names_are_skipped(state, folder):

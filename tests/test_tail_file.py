@@ -177,3 +177,44 @@ def test_a_kill_neither_repeats_nor_skips(log, state, read):
         append(log, text)
         crash(tail_and_die, state)
     assert read(log) == "1\n2\n3\n"
+
+
+def test_a_log_is_finished_wherever_it_goes_while_the_engine_is_open(log, tmp_path):
+    with hr.Engine(None, tailing(log)) as engine:
+        for number, rotate in enumerate([lambda: log.rename(tmp_path / "old"), log.unlink]):
+            append(log, f"first {number}\n")
+            engine.run_until_idle()
+            append(log, f"last {number}\n")
+            rotate()
+        engine.run_until_idle()
+        assert b"".join(drained(engine)) == b"first 0\nlast 0\nfirst 1\nlast 1\n"
+
+
+def test_a_link_that_is_pointed_at_another_log_loses_nothing_of_the_first(log, read, tmp_path):
+    append(tmp_path / "first", "1\n")
+    log.symlink_to(tmp_path / "first")
+    assert read(log) == "1\n"
+    append(tmp_path / "first", "2\n")
+    append(tmp_path / "second", "3\n")
+    log.unlink()
+    log.symlink_to(tmp_path / "second")
+    assert read(log) == "2\n3\n"
+
+
+def test_a_folder_that_is_away_for_a_while_is_not_read_again(log, read, tmp_path):
+    append(log, "1\n")
+    assert read(log) == "1\n"
+    log.parent.rename(tmp_path / "away")
+    assert read(log) == ""
+    (tmp_path / "away").rename(log.parent)
+    append(log, "2\n")
+    assert read(log) == "2\n"
+
+
+def test_utf16_and_a_directory_are_errors(log, read):
+    log.write_text("one\ntwo\n", "utf-16")
+    with hr.Engine(None, tailing(log)) as engine:
+        assert "UTF-16" in engine.run_until_idle().processors["source"].last_error.message
+        assert drained(engine) == []
+    with pytest.raises(hr.HeadraceError, match="is a directory"):
+        read(log.parent)

@@ -476,7 +476,9 @@ class GenerateFlowFile(Native):
 class GetFile(Native):
     r"""Reads the files of a directory, each version of a file once.
 
-    A file is taken once it has settled, and one that changes while it is read is left for later.
+    A file is taken once it has settled. One that changes while it is read is left for later, and so is
+    one that
+    another program has open for writing and has changed within a minute.
     Sets `filename`, `path`, `absolute.path` and `file.lastModifiedTime`. Its status says how many files
     it
     had already read; clearing its state has them read again.
@@ -699,7 +701,7 @@ class ListFile(Native):
 
     Sets `filename`, `path`, `absolute.path`, `file.size` and `file.lastModifiedTime`. Clearing its
     state has
-    all files listed again.
+    all files listed again. It waits for a file's writer as GetFile does.
 
     Args:
         input_directory: The directory to list.
@@ -1822,7 +1824,13 @@ class TailFile(Native):
     r"""Reads the lines that are added to a file, each once, through restarts, renaming and truncation.
 
     An unfinished last line is held until it is complete. Sets `filename`, `mime.type` and
-    `tailfile.original.path`.
+    `tailfile.original.path`. A file in UTF-16 is an error, and one that is replaced is read from its
+    start.
+
+    Up to 128 files are held open until the engine closes, so each is read to its end even if it is
+    deleted or
+    moved to another folder. While the engine is closed, a rolled file is found only in the folder where
+    it was.
 
     Args:
         file_to_tail: The file, which need not exist yet. For several, a regular expression for their

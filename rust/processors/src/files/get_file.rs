@@ -13,7 +13,8 @@ use headrace_engine::{DataSize, Processor, Result, Session, processor};
 use parking_lot::Mutex;
 
 use super::error_at;
-use super::listing::{Bounds, Found, Search, Version, rest_after};
+use super::listing::{Found, Search, Version};
+use super::settling::{Bounds, Settling, rest_after};
 use super::writers::Writers;
 
 /// A trigger ends once it has read this much, so that the next processor can start.
@@ -22,7 +23,8 @@ const BATCH_BYTES: u64 = 8 << 20;
 processor! {
     /// Reads the files of a directory, each version of a file once.
     ///
-    /// A file is taken once it has settled, and one that changes while it is read is left for later.
+    /// A file is taken once it has settled. One that changes while it is read is left for later, and so is one that
+    /// another program has open for writing and has changed within a minute.
     /// Sets `filename`, `path`, `absolute.path` and `file.lastModifiedTime`. Its status says how many files it
     /// had already read; clearing its state has them read again.
     #[component("org.apache.nifi.processors.standard.GetFile", input = Input::Forbidden, serial = true)]
@@ -86,11 +88,12 @@ processor! {
         SUCCESS = "success",
     }
 
-    prepare = |settings| Ok(Reader { settings, pending: Mutex::default(), already_read: Mutex::default() });
+    prepare = Reader::of;
 }
 
 struct Reader {
     settings: GetFile,
+    settling: Settling,
     /// What the last listing found and no trigger has got to yet.
     pending: Mutex<VecDeque<Found>>,
     /// How many files the first listing since the start passed over.
@@ -114,6 +117,17 @@ fn digest(content: &Content) -> String {
 }
 
 impl Reader {
+    fn of(settings: GetFile) -> Result<Self, String> {
+        let bounds = Bounds {
+            minimum_age: settings.minimum_file_age,
+            maximum_age: settings.maximum_file_age,
+            minimum_size: settings.minimum_file_size,
+            maximum_size: settings.maximum_file_size,
+        };
+        let settling = Settling::new(bounds, settings.input_directory.clone(), !settings.keep_source_file);
+        Ok(Self { settings, settling, pending: Mutex::default(), already_read: Mutex::default() })
+    }
+
     fn search(&self) -> Search<'_> {
         let settings = &self.settings;
         Search {
@@ -128,31 +142,15 @@ impl Reader {
 
     /// Lists the files that are new and have settled, and tells the session when to look again.
     fn list(&self, later_writers: &Arc<Writers>, session: &mut Session) -> Result<VecDeque<Found>> {
-        let (settings, began) = (&self.settings, Instant::now());
-        let found = self.search().run()?;
+        let (began, mut found) = (Instant::now(), self.search().run()?);
         self.search().forget_vanished(&found, session)?;
-        let (mut ready, mut already_read, mut settles_in) = (VecDeque::new(), 0, None::<Duration>);
-        let bounds = Bounds {
-            minimum_age: settings.minimum_file_age,
-            maximum_age: settings.maximum_file_age,
-            minimum_size: settings.minimum_file_size,
-            maximum_size: settings.maximum_file_size,
+        let is_read = |file: &mut Found| {
+            session.state(&file.key()).is_some_and(|known| known.starts_with(&memo(file.version, "")))
         };
-        for file in found {
-            if session.state(&file.key()).is_some_and(|known| known.starts_with(&memo(file.version, ""))) {
-                already_read += 1;
-                self.delete_when_durable(file, later_writers.clone(), session);
-                continue;
-            }
-            match bounds.wait_for(file.version) {
-                None => {}
-                Some(Duration::ZERO) => ready.push_back(file),
-                Some(wait) => settles_in = Some(settles_in.map_or(wait, |other| other.min(wait))),
-            }
-        }
-        // A writer may only be pausing, and what it wrote to a deleted file would be lost.
-        let writers = Writers::default();
-        ready.retain(|file| settings.keep_source_file || !writers.have_open(&file.path));
+        let read: Vec<_> = found.extract_if(.., is_read).collect();
+        let already_read = read.len();
+        read.into_iter().for_each(|file| self.delete_when_durable(file, later_writers.clone(), session));
+        let (ready, settles_in) = self.settling.settled(found, session);
         self.already_read.lock().get_or_insert_with(|| {
             if already_read > 0 {
                 log::info!(
@@ -163,9 +161,9 @@ impl Reader {
             already_read
         });
         if ready.is_empty() {
-            rest_after(began, settles_in, settings.polling_interval, session);
+            rest_after(began, settles_in, self.settings.polling_interval, session);
         }
-        Ok(ready)
+        Ok(ready.into())
     }
 
     /// Returns how many bytes it read.
@@ -251,6 +249,10 @@ impl Processor for Reader {
 
     fn details(&self, _: &BTreeMap<String, String>) -> BTreeMap<String, String> {
         let count = self.already_read.lock().filter(|count| *count > 0);
-        count.map(|count| ("already_read".into(), count.to_string())).into_iter().collect()
+        count
+            .map(|count| ("already_read".into(), count.to_string()))
+            .into_iter()
+            .chain(self.settling.details())
+            .collect()
     }
 }

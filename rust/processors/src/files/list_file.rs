@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, PathBuf};
@@ -7,7 +8,8 @@ use headrace_engine::expression::java_regex::Regex;
 use headrace_engine::model::Patch;
 use headrace_engine::{DataSize, Error, Processor, Result, Session, choices, processor};
 
-use super::listing::{Bounds, Found, Search, Version, born_ns, rest_after};
+use super::listing::{Found, Search, Version, born_ns};
+use super::settling::{Bounds, Settling, rest_after};
 use super::{error_at, permissions_text, time_text};
 
 choices! {
@@ -18,7 +20,7 @@ processor! {
     /// Makes an empty FlowFile for each new or changed file of a directory, for FetchFile to read.
     ///
     /// Sets `filename`, `path`, `absolute.path`, `file.size` and `file.lastModifiedTime`. Clearing its state has
-    /// all files listed again.
+    /// all files listed again. It waits for a file's writer as GetFile does.
     #[component("org.apache.nifi.processors.standard.ListFile", input = Input::Forbidden, serial = true)]
     pub struct ListFile {
         /// The directory to list.
@@ -90,6 +92,26 @@ processor! {
         "Max Disk Operation Time" = "*", "max-operation-time" = "*",
         "Max Directory Listing Time" = "*", "max-listing-time" = "*",
     }
+
+    prepare = Lister::of;
+}
+
+struct Lister {
+    settings: ListFile,
+    settling: Settling,
+}
+
+impl Lister {
+    fn of(settings: ListFile) -> Result<Self, String> {
+        let (Strategy::Timestamps | Strategy::Entities) = settings.listing_strategy;
+        let bounds = Bounds {
+            minimum_age: settings.minimum_file_age,
+            maximum_age: settings.maximum_file_age,
+            minimum_size: settings.minimum_file_size,
+            maximum_size: settings.maximum_file_size,
+        };
+        Ok(Self { settling: Settling::new(bounds, settings.input_directory.clone(), false), settings })
+    }
 }
 
 /// The names of the local users and groups.
@@ -119,6 +141,11 @@ impl Accounts {
             .set("file.creationTime", &time_text(born_ns(&metadata).unwrap_or(file.version.modified_ns)))
             .set("file.lastAccessTime", &time_text(i128::from(metadata.atime()) * 1_000_000_000));
     }
+}
+
+fn memo(file: &Found) -> String {
+    let Version { size, modified_ns, changed_ns } = file.version;
+    format!("{size} {modified_ns} {changed_ns} {}", file.inode)
 }
 
 /// Compares a file's size, modification time, change time and inode with what they were. Of the last two,
@@ -156,46 +183,36 @@ impl ListFile {
     }
 }
 
-impl Processor for ListFile {
+impl Processor for Lister {
     fn on_start(&self) -> Result<()> {
-        let (Strategy::Timestamps | Strategy::Entities) = self.listing_strategy;
-        fs::metadata(&self.input_directory).map(drop).map_err(error_at(&self.input_directory))
+        let directory = &self.settings.input_directory;
+        fs::metadata(directory).map(drop).map_err(error_at(directory))
     }
 
     fn on_trigger(&self, session: &mut Session) -> Result<()> {
-        let bounds = Bounds {
-            minimum_age: self.minimum_file_age,
-            maximum_age: self.maximum_file_age,
-            minimum_size: self.minimum_file_size,
-            maximum_size: self.maximum_file_size,
-        };
-        let (began, mut accounts, mut settles_in) = (Instant::now(), None, None::<Duration>);
-        let mut has_listed = false;
-        for file in self.find(session)? {
-            let Version { size, modified_ns, changed_ns } = file.version;
-            let (key, memo) = (file.key(), format!("{size} {modified_ns} {changed_ns} {}", file.inode));
-            let is_listed = session.state(&key).is_some_and(|known| is_same_file(known, &memo));
-            match bounds.wait_for(file.version).filter(|_| !is_listed) {
-                None => {}
-                Some(Duration::ZERO) => {
-                    let (mut item, mut patch) = (session.create(&[]), file.attributes());
-                    patch.set("file.size", &size.to_string());
-                    if self.include_file_attributes {
-                        accounts.get_or_insert_with(Accounts::read).describe(&file, &mut patch);
-                    }
-                    item.update(&mut patch);
-                    session.transfer(item, SUCCESS)?;
-                    session.set_state(&key, Some(memo));
-                    has_listed = true;
-                }
-                Some(wait) => settles_in = Some(settles_in.map_or(wait, |other| other.min(wait))),
+        let (began, mut accounts, mut found) = (Instant::now(), None, self.settings.find(session)?);
+        found
+            .retain(|file| !session.state(&file.key()).is_some_and(|known| is_same_file(known, &memo(file))));
+        let (ready, settles_in) = self.settling.settled(found, session);
+        for file in &ready {
+            let (mut item, mut patch) = (session.create(&[]), file.attributes());
+            patch.set("file.size", &file.version.size.to_string());
+            if self.settings.include_file_attributes {
+                accounts.get_or_insert_with(Accounts::read).describe(file, &mut patch);
             }
+            item.update(&mut patch);
+            session.transfer(item, SUCCESS)?;
+            session.set_state(&file.key(), Some(memo(file)));
         }
-        if has_listed {
-            session.expect_more(began.elapsed());
-        } else {
+        if ready.is_empty() {
             rest_after(began, settles_in, Duration::ZERO, session);
+        } else {
+            session.expect_more(began.elapsed());
         }
         Ok(())
+    }
+
+    fn details(&self, _: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+        self.settling.details().into_iter().collect()
     }
 }

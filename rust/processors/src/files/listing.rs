@@ -5,18 +5,15 @@ use std::fs::{self, Metadata};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use headrace_engine::expression::java_regex::Regex;
 use headrace_engine::model::Patch;
-use headrace_engine::{DataSize, Error, Result, Session};
+use headrace_engine::{Error, Result, Session};
 
 use super::placement::Unsynced;
 use super::{error_at, time_text};
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
-/// An idle processor spends at most one part in this many of its time on listing.
-const LISTING_SHARE: u32 = 50;
 /// How editors, browsers and copy tools mark a file that they have not finished.
 const TEMPORARY_ENDINGS: [&str; 8] =
     [".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".swp", "~"];
@@ -54,31 +51,11 @@ pub fn born_ns(metadata: &Metadata) -> Option<i128> {
     Some(metadata.created().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos() as i128)
 }
 
-/// Which files are wanted, by age and size.
-pub struct Bounds {
-    pub minimum_age: Duration,
-    pub maximum_age: Option<Duration>,
-    pub minimum_size: DataSize,
-    pub maximum_size: Option<DataSize>,
-}
-
-impl Bounds {
-    /// How long a file has yet to settle, if it is wanted at all.
-    pub fn wait_for(&self, version: Version) -> Option<Duration> {
-        let (age, size) = (version.age(), DataSize(version.size));
-        let is_wanted = size >= self.minimum_size
-            && self.maximum_size.is_none_or(|limit| size <= limit)
-            && self.maximum_age.is_none_or(|limit| age <= limit);
-        is_wanted.then(|| self.minimum_age.saturating_sub(age))
-    }
-}
-
-/// Tells the session when to list again, after a listing that `began` then.
-pub fn rest_after(began: Instant, settles_in: Option<Duration>, at_least: Duration, session: &mut Session) {
-    match settles_in {
-        Some(wait) => session.expect_more(wait.min(SHORTEST_PAUSE).max(began.elapsed())),
-        None => session.pause((began.elapsed() * LISTING_SHARE).max(at_least).max(SHORTEST_PAUSE)),
-    }
+/// Whether a missing file, which was there at `then_ns`, is only out of sight, as on a share that is not mounted.
+/// Removing it would have changed a folder since.
+pub fn is_out_of_sight(path: &Path, then_ns: i128) -> bool {
+    let folder = path.ancestors().skip(1).find_map(|folder| fs::metadata(folder).ok());
+    folder.is_some_and(|folder| Version::of(&folder).changed_ns < then_ns)
 }
 
 pub struct Found {
@@ -141,14 +118,19 @@ impl Search<'_> {
     }
 
     /// Keeps the state from growing without end. A file that a filter hides is not forgotten.
+    /// Each entry must start with the size, the modification time and the change time of its file.
     pub fn forget_vanished(&self, found: &[Found], session: &mut Session) -> Result<()> {
         let listed: HashSet<String> = found.iter().map(Found::key).collect();
         let is_missing =
             |error: std::io::Error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
-        let is_gone =
-            |key: &&str| !listed.contains(*key) && fs::metadata(self.root.join(key)).is_err_and(is_missing);
+        let is_gone = |(key, memo): &(&str, &str)| {
+            let changed_ns = || memo.split(' ').nth(2)?.parse().ok();
+            !listed.contains(*key)
+                && fs::metadata(self.root.join(key)).is_err_and(is_missing)
+                && !changed_ns().is_some_and(|then_ns| is_out_of_sight(&self.root.join(key), then_ns))
+        };
         let vanished: Vec<String> =
-            session.state_entries().map(|pair| pair.0).filter(is_gone).map(String::from).collect();
+            session.state_entries().filter(is_gone).map(|pair| pair.0.into()).collect();
         // A power loss could bring back a file whose removal is not synced, and it would then be read again.
         let mut unsynced = Unsynced::default();
         for key in &vanished {

@@ -6,6 +6,7 @@ mod list_file;
 mod listing;
 mod placement;
 mod put_file;
+mod settling;
 mod stamp;
 mod tail_file;
 mod writers;

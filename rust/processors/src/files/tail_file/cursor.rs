@@ -20,6 +20,12 @@ pub fn identity(metadata: &Metadata) -> String {
     format!("{} {}", metadata.ino(), born_ns(metadata).unwrap_or_default())
 }
 
+/// The inode and the time of birth in an [`identity`].
+pub fn parts_of(identity: &str) -> Option<(u64, i128)> {
+    let (inode, born_ns) = identity.split_once(' ')?;
+    Some((inode.parse().ok()?, born_ns.parse().ok()?))
+}
+
 /// By the [`identity`] of their files.
 pub type Cursors = BTreeMap<String, Cursor>;
 
@@ -27,13 +33,20 @@ pub type Cursors = BTreeMap<String, Cursor>;
 pub struct Cursor {
     /// The tailed path that the file had, or was rolled from.
     pub origin: PathBuf,
+    /// Where the file really was, if the tailed path is a link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub linked_folder: Option<PathBuf>,
     pub offset: u64,
     fingerprint: u32,
 }
 
 impl Cursor {
     pub fn at(origin: PathBuf, file: &File, offset: u64) -> io::Result<Self> {
-        Ok(Self { origin, offset, fingerprint: fingerprint(file, offset)? })
+        Self { origin, linked_folder: None, offset, fingerprint: 0 }.moved_to(file, offset)
+    }
+
+    pub fn moved_to(&self, file: &File, offset: u64) -> io::Result<Self> {
+        Ok(Self { offset, fingerprint: fingerprint(file, offset)?, ..self.clone() })
     }
 
     /// Whether the file starts with what has been read. One that was truncated and refilled does not.
@@ -53,6 +66,12 @@ fn fingerprint(file: &File, offset: u64) -> io::Result<u32> {
         hasher.update(&sample);
     }
     Ok(hasher.finalize())
+}
+
+/// Its lines do not end in the byte `\n`.
+pub fn is_utf16(file: &File) -> bool {
+    let mut mark = [0; 2];
+    file.read_exact_at(&mut mark, 0).is_ok() && matches!(mark, [0xFF, 0xFE] | [0xFE, 0xFF])
 }
 
 /// Where the last complete line between `start` and `end` ends.

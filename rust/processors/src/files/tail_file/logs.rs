@@ -1,26 +1,29 @@
 //! Finds the files that are tailed, and those that were rolled from them.
 
-use std::collections::{HashMap, HashSet};
-use std::fs::{self, DirEntry, File};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs::{self, DirEntry, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirEntryExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use headrace_engine::{Error, Result};
 
-use super::cursor::{Cursor, Cursors, identity};
+use super::cursor::{Cursor, Cursors, identity, parts_of};
 use super::{Tailer, Target};
 use crate::files::error_at;
 use crate::files::listing::{Search, Version, born_ns};
 
 /// A copy of a tailed file is expected to be followed by its truncation within this time.
 const COPY_GRACE: Duration = Duration::from_secs(10);
+/// More files than this are not all held open.
+const MOST_HANDLES: usize = 128;
 const COMPRESSED_ENDINGS: [&str; 5] = [".gz", ".bz2", ".xz", ".zst", ".zip"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// It has been renamed to something that the pattern does not name.
+    /// It has been renamed to something that the pattern does not name, or is found only by its handle.
     Stray,
     Rolled,
     Live,
@@ -33,7 +36,12 @@ pub struct Log {
     pub identity: String,
     pub version: Version,
     born_ns: Option<i128>,
+    /// For one that has no path any more, or an unknown one.
+    handle: Option<Arc<File>>,
 }
+
+/// The files that are being followed, by identity, so that one can be finished wherever it goes.
+pub type Handles = HashMap<String, Arc<File>>;
 
 impl Log {
     fn at(path: PathBuf, origin: &Path, role: Role) -> Result<Option<Self>> {
@@ -41,12 +49,24 @@ impl Log {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             other => other.map_err(error_at(&path))?,
         };
-        let (identity, version, born_ns) = (identity(&metadata), Version::of(&metadata), born_ns(&metadata));
-        Ok(metadata.is_file().then(|| Self { path, origin: origin.into(), role, identity, version, born_ns }))
+        Ok(metadata.is_file().then(|| Self::of(&metadata, path, origin, role)))
+    }
+
+    fn of(metadata: &Metadata, path: PathBuf, origin: &Path, role: Role) -> Self {
+        let (identity, version, born_ns) = (identity(metadata), Version::of(metadata), born_ns(metadata));
+        Self { path, origin: origin.into(), role, identity, version, born_ns, handle: None }
+    }
+
+    /// The folder of the file that its path links to.
+    pub fn linked_folder(&self) -> Option<PathBuf> {
+        Some(self.path.is_symlink().then(|| self.path.canonicalize().ok())??.parent()?.into())
     }
 
     /// Fails with [`ErrorKind::NotFound`] if it has been rotated since it was found.
     pub fn open(&self) -> io::Result<File> {
+        if let Some(handle) = &self.handle {
+            return handle.try_clone();
+        }
         let file = File::open(&self.path)?;
         if identity(&file.metadata()?) == self.identity { Ok(file) } else { Err(ErrorKind::NotFound.into()) }
     }
@@ -66,6 +86,12 @@ fn is_glob_match(pattern: &[char], name: &[char]) -> bool {
 impl Tailer {
     fn tailed_paths(&self, cursors: &Cursors) -> Result<Vec<PathBuf>> {
         let (base, paths, any_name) = match &self.target {
+            Target::One(path) if path.is_dir() => {
+                return Err(Error::Processing(format!(
+                    "{} is a directory. To follow its files, set tailing_mode and base_directory",
+                    path.display()
+                )));
+            }
             Target::One(path) => return Ok(vec![path.clone()]),
             Target::Matching { base, paths, any_name } => (base, paths, any_name),
         };
@@ -107,27 +133,37 @@ impl Tailer {
             logs.extend(Log::at(origin.clone(), origin, Role::Live)?);
         }
         for origin in &origins {
-            let directory = origin.parent().unwrap_or(origin);
-            if !listings.contains_key(directory) {
-                let entries = match fs::read_dir(directory) {
-                    Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-                    other => other.and_then(Iterator::collect),
-                };
-                listings.insert(directory, entries.map_err(error_at(directory))?);
-            }
             let is_moved = |key: &String| !logs.iter().any(|log| log.identity == *key);
-            let moved = cursors.iter().filter(|(key, cursor)| cursor.origin == *origin && is_moved(key));
-            let inodes: Vec<u64> = moved.filter_map(|(key, _)| key.split(' ').next()?.parse().ok()).collect();
-            for entry in &listings[directory] {
-                let role = if self.is_rolled_from(origin, entry) { Role::Rolled } else { Role::Stray };
-                if role == Role::Rolled || inodes.contains(&entry.ino()) {
-                    match Log::at(entry.path(), origin, role)? {
-                        None if !entry.path().is_symlink() && !entry.path().is_dir() => return Ok(None),
-                        log => logs.extend(
-                            log.filter(|log| role == Role::Rolled || cursors.contains_key(&log.identity)),
-                        ),
+            let moved = Vec::from_iter(
+                cursors.iter().filter(|(key, cursor)| cursor.origin == *origin && is_moved(key)),
+            );
+            let inodes: Vec<u64> = moved.iter().filter_map(|(key, _)| Some(parts_of(key)?.0)).collect();
+            let linked = moved.iter().filter_map(|(_, cursor)| cursor.linked_folder.as_deref());
+            for directory in linked.chain(origin.parent()).collect::<BTreeSet<_>>() {
+                if !listings.contains_key(directory) {
+                    listings.insert(directory, entries_of(directory).map_err(error_at(directory))?);
+                }
+                for entry in &listings[directory] {
+                    let is_rolled = Some(directory) == origin.parent() && self.is_rolled_from(origin, entry);
+                    if is_rolled || inodes.contains(&entry.ino()) {
+                        match Log::at(
+                            entry.path(),
+                            origin,
+                            if is_rolled { Role::Rolled } else { Role::Stray },
+                        )? {
+                            None if !entry.path().is_symlink() && !entry.path().is_dir() => return Ok(None),
+                            log => logs
+                                .extend(log.filter(|log| is_rolled || cursors.contains_key(&log.identity))),
+                        }
                     }
                 }
+            }
+        }
+        // After the others, so that they count only for what has not been found.
+        for (key, handle) in self.handles.lock().iter() {
+            if let Some(Cursor { origin, .. }) = cursors.get(key) {
+                let log = Log::of(&handle.metadata()?, origin.clone(), origin, Role::Stray);
+                logs.push(Log { handle: Some(handle.clone()), ..log });
             }
         }
         let mut seen = HashSet::new();
@@ -138,6 +174,24 @@ impl Tailer {
             age(a).cmp(&age(b)).then_with(|| b.path.cmp(&a.path))
         });
         Ok(Some(logs))
+    }
+
+    /// Holds the tailed files open, and lets go of the others once they are finished.
+    pub fn hold(&self, logs: &[Log], is_finished: impl Fn(&Log) -> bool) {
+        let mut handles = self.handles.lock();
+        let earlier = std::mem::take(&mut *handles);
+        let handle_of = |log: &Log| {
+            let opened = || (log.role == Role::Live).then(|| log.open().ok().map(Arc::new))?;
+            Some((log.identity.clone(), earlier.get(&log.identity).cloned().or_else(opened)?))
+        };
+        handles.extend(logs.iter().filter(|log| !is_finished(log)).filter_map(handle_of).take(MOST_HANDLES));
+    }
+}
+
+fn entries_of(directory: &Path) -> io::Result<Vec<DirEntry>> {
+    match fs::read_dir(directory) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        other => other.and_then(Iterator::collect),
     }
 }
 

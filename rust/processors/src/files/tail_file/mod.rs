@@ -14,10 +14,12 @@ use headrace_engine::expression::java_regex::Regex;
 use headrace_engine::model::Patch;
 use headrace_engine::store::{Event, EventKind};
 use headrace_engine::{Error, Processor, Result, Session, choices, processor};
+use parking_lot::Mutex;
 
-use self::cursor::{Cursor, Cursors, last_line_end};
-use self::logs::{Log, Role, copied_from};
-use super::listing::rest_after;
+use self::cursor::{Cursor, Cursors, is_utf16, last_line_end, parts_of};
+use self::logs::{Handles, Log, Role, copied_from};
+use super::listing::is_out_of_sight;
+use super::settling::rest_after;
 use crate::common::streams::store_all;
 
 /// A FlowFile ends with the last line that fits in this much, unless none does.
@@ -37,7 +39,10 @@ processor! {
     /// Reads the lines that are added to a file, each once, through restarts, renaming and truncation.
     ///
     /// An unfinished last line is held until it is complete. Sets `filename`, `mime.type` and
-    /// `tailfile.original.path`.
+    /// `tailfile.original.path`. A file in UTF-16 is an error, and one that is replaced is read from its start.
+    ///
+    /// Up to 128 files are held open until the engine closes, so each is read to its end even if it is deleted or
+    /// moved to another folder. While the engine is closed, a rolled file is found only in the folder where it was.
     #[component("org.apache.nifi.processors.standard.TailFile", input = Input::Forbidden, serial = true)]
     pub struct TailFile {
         /// The file, which need not exist yet. For several, a regular expression for their paths below the base.
@@ -100,6 +105,7 @@ enum Target {
 struct Tailer {
     settings: TailFile,
     target: Target,
+    handles: Mutex<Handles>,
 }
 
 impl Tailer {
@@ -119,7 +125,7 @@ impl Tailer {
         if settings.rolling_filename_pattern.as_ref().is_some_and(|pattern| pattern.contains('/')) {
             return Err("rolling_filename_pattern names files in the tailed file's own directory".into());
         }
-        Ok(Self { settings, target })
+        Ok(Self { settings, target, handles: Mutex::default() })
     }
 
     /// Gives each log its cursor: its own, that of the truncated file which it is a copy of, or a new one.
@@ -146,7 +152,9 @@ impl Tailer {
                     copied.map_or(0, |position| orphans.remove(position).offset)
                 }
             };
-            cursors.insert(log.identity.clone(), Cursor::at(log.origin.clone(), &file, offset)?);
+            let mut cursor = Cursor::at(log.origin.clone(), &file, offset)?;
+            cursor.linked_folder = log.linked_folder();
+            cursors.insert(log.identity.clone(), cursor);
         }
         Ok(cursors)
     }
@@ -163,12 +171,19 @@ impl Tailer {
             return Ok(false);
         }
         let (mut file, mut end, mut scanned) = (log.open()?, None, start);
+        if is_utf16(&file) {
+            let path = log.path.display();
+            session.report(&Error::Processing(format!(
+                "{path} is in UTF-16, which cannot be followed by lines"
+            )));
+            return Ok(false);
+        }
         while end.is_none() && scanned < size {
             end = last_line_end(&file, scanned, size.min(scanned + BATCH_BYTES))?;
             scanned += BATCH_BYTES;
         }
         let Some(end) = end.or(self.is_finished(log, session).then_some(size)) else { return Ok(false) };
-        let next = Cursor::at(cursor.origin.clone(), &file, end)?;
+        let next = cursor.moved_to(&file, end)?;
         file.seek(SeekFrom::Start(start))?;
         let content = store_all(&mut (&file).take(end - start), session)?;
         if content.size() != end - start || !cursor.fits(&file)? || !next.fits(&file)? {
@@ -210,7 +225,16 @@ impl Tailer {
                 cursors[&live.identity].offset.min(copy.version.size).max(cursors[&copy.identity].offset);
             cursors.insert(copy.identity.clone(), Cursor::at(copy.origin.clone(), &copy.open()?, offset)?);
         }
+        let is_read =
+            |log: &Log| cursors.get(&log.identity).is_none_or(|cursor| cursor.offset >= log.version.size);
+        self.hold(logs, |log| self.is_finished(log, session) && is_read(log));
         Ok(!read_from.is_empty())
+    }
+
+    /// Whether a file that is not there may come back, with nothing else in its place.
+    fn may_return(&self, identity: &str, Cursor { origin, .. }: &Cursor) -> bool {
+        let is_hidden = || parts_of(identity).is_some_and(|(_, born_ns)| is_out_of_sight(origin, born_ns));
+        !origin.exists() && (matches!(self.target, Target::One(_)) || is_hidden())
     }
 }
 
@@ -233,7 +257,9 @@ impl Processor for Tailer {
             Err(error) => return Err(error.into()),
         }
         let Some(cursors) = cursors else { return Ok(()) };
-        known.keys().filter(|key| !cursors.contains_key(*key)).for_each(|key| session.set_state(key, None));
+        let is_gone =
+            |(key, cursor): &(&String, &Cursor)| !cursors.contains_key(*key) && !self.may_return(key, cursor);
+        known.iter().filter(is_gone).for_each(|(key, _)| session.set_state(key, None));
         for (key, cursor) in cursors.iter().filter(|(key, cursor)| known.get(*key) != Some(cursor)) {
             session.set_state(key, Some(serde_json::to_string(cursor).map_err(Error::processing)?));
         }
