@@ -3,9 +3,11 @@ import json
 import stat
 import sys
 
+import flows
 import headrace as hr
 import pytest
 from headrace.processors import (
+    ConvertRecord,
     EnforceOrder,
     GenerateFlowFile,
     GetFile,
@@ -15,6 +17,7 @@ from headrace.processors import (
     RouteOnAttribute,
     UpdateAttribute,
 )
+from headrace.services import CSVReader, JsonRecordSetWriter
 
 STANDARD = "org.apache.nifi.processors.standard."
 UPDATE = "org.apache.nifi.processors.attributes.UpdateAttribute"
@@ -503,3 +506,46 @@ def test_a_bad_file_gets_an_error_that_names_the_place(tmp_path, content, place)
     (tmp_path / "bad").write_bytes(content())
     with pytest.raises(hr.InvalidFlowError, match=f"bad cannot be loaded: .*{place}"):
         hr.Flow.load(tmp_path / "bad")
+
+
+def saved_and_loaded(flow, path):
+    path.parent.mkdir(exist_ok=True)
+    flow.save(path)
+    return hr.Flow.load(path)
+
+
+def test_flows_from_files_of_one_name_keep_their_own_parameters(tmp_path):
+    outer = hr.Flow(parameters={"x": "outer"})
+    outer.input("in")
+    outer.output("out")
+    for name in "ab":
+        inner = flows.through(UpdateAttribute({name: "#{x}"}), parameters={"x": name.upper()})
+        outer.add(name, saved_and_loaded(inner, tmp_path / name / "flow.json"))
+    for source, destination in [("in", "a"), ("a", "b"), ("b", "out")]:
+        outer.connect(source, destination)
+    attributes = one_through(saved_and_loaded(outer, tmp_path / "flow.json")).attributes
+    assert (attributes["a"], attributes["b"]) == ("A", "B")
+
+
+@pytest.mark.parametrize("name", ["flow.json", "flow.json.gz"])
+def test_saving_and_loading_changes_nothing_for_an_engine(tmp_path, state, name):
+    flow = flows.out_of(GetFile(tmp_path), queue={"prioritizers": "newest"}, schedule="1 min")
+    flow.input("in")
+    flow.add("inner", flows.through(ConvertRecord("csv", "json")))
+    flow.add("csv", CSVReader())
+    flow.add("json", JsonRecordSetWriter())
+    flow.add("put", PutFile(tmp_path / "out"))
+    flow.connect("in", "inner/in")
+    flow.connect("inner/out", "put")
+    with hr.Engine(state, flow) as engine:
+        engine.send("in", "a\n1\n")
+        actions = len(engine.history())
+        plan = engine.update(saved_and_loaded(flow, tmp_path / name))
+        assert not any(vars(plan.difference).values())
+        assert (len(engine.history()), len(engine.queue("in-inner/in"))) == (actions, 1)
+
+
+def test_saving_again_gives_the_same_report(tmp_path):
+    first = flows.through(hr.Transform("builtins:repr")).save(tmp_path / "a.json")
+    assert "NiFi has no component type" in str(first)
+    assert str(hr.Flow.load(tmp_path / "a.json").save(tmp_path / "b.json")) == str(first)

@@ -259,3 +259,32 @@ def test_a_providers_error_does_not_bring_a_password_along_as_its_cause():
     with pytest.raises(hr.PersistenceError, match="postgres://ana:") as raised:
         hr.Engine(None, hr.Flow(), flow_persistence=Down())
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("properties", [None, KEY])
+def test_a_parameter_stays_secret_once_nothing_uses_it(state, properties):
+    with hr.Engine(state, login("#{word}", word=FIRST), properties=properties) as engine:
+        engine.update(login(SECOND, word=FIRST))
+    hr.Engine(state, login(SECOND, word=FIRST), properties=properties).close()
+    assert FIRST not in on_disk(state)
+
+
+def test_a_loaded_parameter_is_not_saved_once_it_stands_for_a_secret(tmp_path):
+    hr.Flow(parameters={"word": FIRST}).save(tmp_path / "flow.json")
+    flow = hr.Flow.load(tmp_path / "flow.json")
+    flow.add("ask", InvokeHTTP("http://127.0.0.1/", headers={"Authorization": "#{word}"}))
+    flow.save(tmp_path / "flow.json")
+    assert FIRST not in on_disk(tmp_path)
+
+
+def test_saving_says_when_a_loaded_secret_keeps_its_key(tmp_path):
+    flow = hr.Flow()
+    flow.add("ask", InvokeHTTP("http://127.0.0.1/", headers={"Authorization": FIRST}))
+    flow.save(tmp_path / "a.json.gz", properties=KEY)
+    loaded, other = (
+        hr.Flow.load(tmp_path / "a.json.gz"),
+        {"nifi.sensitive.props.key": "another key altogether"},
+    )
+    assert "stays encrypted" not in str(loaded.save(tmp_path / "b.json.gz", properties=KEY))
+    assert "stays encrypted" in str(loaded.save(tmp_path / "b.json.gz", properties=other))
+    assert "stays encrypted" in str(loaded.save(tmp_path / "b.json"))

@@ -104,7 +104,16 @@ class Session:
     def note(self, flowfile: FlowFile, event_type: str, details: str = "") -> FlowFile:
         """Adds a provenance event such as `RECEIVE` or `SEND`. Changes, forks and drops need none."""
 
-    def transfer(self, flowfiles: FlowFile | Iterable[FlowFile], relationship: str = "success") -> None: ...
+    def transfer(
+        self,
+        flowfiles: FlowFile | Iterable[FlowFile],
+        relationship: str = "success",
+        *,
+        attributes: Mapping[str, str | None] | None = None,
+        sent_to: str | None = None,
+    ) -> None:
+        """Sends FlowFiles on. All of them first get `attributes`, and a `SEND` event whose details are `sent_to`."""
+
     def remove(self, flowfiles: FlowFile | Iterable[FlowFile]) -> None: ...
     def park(self, flowfile: FlowFile, key: str = "") -> None:
         """Sets a FlowFile aside, durably. It counts against no back pressure and costs nothing meanwhile."""
@@ -264,6 +273,7 @@ class Receipt:
 @final
 class SensitiveKey:
     def __new__(cls, password: str, algorithm: str | None) -> SensitiveKey: ...
+    def fails_on(self, text: str) -> bool: ...
 
 @final
 class Update:
@@ -441,6 +451,12 @@ class RecordSet:
     def __len__(self) -> int: ...
     def fields(self) -> list[tuple[str, tuple[Any, ...], str | None]]: ...
     def batches(self) -> RecordBatches: ...
+    def columns(self, forms: Sequence[str]) -> RecordColumns: ...
+
+@final
+class RecordColumns:
+    def __iter__(self) -> RecordColumns: ...
+    def __next__(self) -> tuple[int, list[list[Any]]]: ...
 
 @final
 class RecordBatches:
@@ -453,7 +469,6 @@ class RecordBatch:
     def dicts(self) -> list[dict[str, Any]]: ...
     def texts(self) -> list[dict[str, str | None]]: ...
     def rows(self) -> list[tuple[Any, ...]]: ...
-    def columns(self, forms: Sequence[str]) -> list[list[Any]]: ...
 
 @final
 class RecordReader:

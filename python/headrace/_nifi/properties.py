@@ -1,6 +1,6 @@
 """A component's properties between NiFi's spelling and ours, as its declaration says."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from headrace._component import Json
 from headrace._origin import Finding
@@ -12,7 +12,10 @@ _FREE_KINDS = ("expression", "function")
 
 
 def migrate(
-    declaration: Json, written: Json, parameters: Mapping[str, object], nifi_defaults: bool
+    declaration: Json,
+    written: Json,
+    parameters: Mapping[str, object],
+    has_nifi_default: Callable[[str], bool],
 ) -> tuple[Json, list[Finding]]:
     """The properties under their current names, and those that cannot be followed."""
     properties = {name: text for name, text in written.items() if text is not None}
@@ -22,7 +25,7 @@ def migrate(
         for old in one["formerly"]:
             if old in properties:
                 properties.setdefault(name, properties.pop(old))
-        if nifi_defaults and one["nifi_default"] is not None:
+        if one["nifi_default"] is not None and has_nifi_default(name):
             properties.setdefault(name, one["nifi_default"])
         if one["kind"] not in _FREE_KINDS and not one["sensitive"] and "${" in properties.get(name, ""):
             findings.append(Finding(name, "expressions are not evaluated in this property. Use a parameter"))

@@ -229,7 +229,9 @@ class _Reader:
             return Entry(kind, findings=list(unsupported.of_port(one)))
         type_name = expect(one.get("type"), str, f"{place}.type")
         written = expect(one.get("properties"), dict, f"{place}.properties")
-        written = written | expect(_ours(one, place).get("properties"), dict, f"{place}.{OURS}.properties")
+        ours = expect(_ours(one, place).get("properties"), dict, f"{place}.{OURS}.properties")
+        unset = {name for name, text in ours.items() if text is None}
+        written = written | {name: text for name, text in ours.items() if name not in unset}
         _settings(_ours(one, place), {"holds": list}, f"{place}.{OURS}")
         for name, text in written.items():
             if text is not None and type(text) is not str:
@@ -241,7 +243,7 @@ class _Reader:
             expect(one.get("propertyDescriptors"), dict, f"{place}.propertyDescriptors")
             return Entry(kind, Placeholder(one | {"type": type_name, "properties": written}), settings)
         properties, findings = migrate(
-            native._declaration, written, parameters, nifi_defaults=not self.is_stored
+            native._declaration, written, parameters, lambda name: not self.is_stored and name not in unset
         )
         findings += unsupported.of_native(one)
         findings += unsupported.of_properties(type_name, properties)
@@ -289,7 +291,8 @@ def _connections(flow: Flow, group: Json, place: str, prefix: str) -> Iterator[t
         return ends.get((owner, own)) or ends.get((None, own), own)
 
     listed = _listed(group, "connections", place)
-    ids = _unique(_identifier(one, at).removeprefix(prefix).translate(_ESCAPES) for one, at in listed)
+    # A slash stays, since the default id of a connection to a nested port has one.
+    ids = _unique(_identifier(one, at).removeprefix(prefix).replace(".", "%2E") for one, at in listed)
     for id, (one, at) in zip(ids, listed, strict=True):
         settings = _settings(one, _CONNECTION_SETTINGS, at)
         relationships = tuple(

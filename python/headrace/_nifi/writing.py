@@ -9,6 +9,7 @@ from headrace._definition import end_of
 from headrace._flow import Connection, Entry, Flow
 from headrace._native import Native
 from headrace._nifi import document, unsupported
+from headrace._nifi.contexts import Contexts
 from headrace._nifi.document import OURS
 from headrace._nifi.layout import DATAFLOW, FIFO, LISTS, bundle_of, new, uuid_of
 from headrace._nifi.properties import selector_of
@@ -20,6 +21,7 @@ from headrace._properties import Properties, load_properties
 from headrace._report import Problem, Report
 from headrace._secret import ENCRYPTED, ENVIRONMENT, LITERAL, WITHHELD, Secret, is_sensitive, sensitive_key
 from headrace._units import PathLike, parameter_text
+from headrace.errors import InvalidFlowError
 
 
 def save(flow: Flow, path: PathLike, properties: Properties | None) -> Report:
@@ -51,8 +53,10 @@ class _Writer:
         self.problems: list[Problem] = []
         #: The properties that NiFi does not let use a sensitive parameter, with the parameters that they use.
         self.open_uses: list[tuple[str, str, list[str]]] = []
-        self.contexts: dict[str, Context] = {}
+        self.contexts = Contexts()
         self.sensitive_parameters: set[str] = set()
+        #: Those that only unchanged parts of a loaded file use as secrets. An unchanged value goes back as it came.
+        self.sensitive_if_changed: set[str] = set()
 
     def document(self, flow: Flow) -> Json:
         file = flow._origin.file if flow._origin else File({}, self.is_dataflow)
@@ -66,7 +70,7 @@ class _Writer:
             self._convert(group)
         contexts = {
             name: self._context(name, one)
-            for name, one in self.contexts.items()
+            for name, one in self.contexts.by_name.items()
             if one.definition or one.values
         }
         for path, name, used in self.open_uses:
@@ -124,6 +128,8 @@ class _Writer:
             origin, path = entry.origin, prefix + name
             if origin and origin.member is entry.member:
                 kind, definition = origin.kind, origin.definition
+                if isinstance(entry.member, Native | Placeholder):
+                    self._examine_loaded(path, entry.member, definition, services)
             else:
                 kind, definition = (
                     entry.kind,
@@ -151,8 +157,8 @@ class _Writer:
 
     def _context_of(self, flow: Flow, prefix: str, outer: str | None) -> str | None:
         if flow._origin:
-            self.contexts |= flow._origin.file.contexts
-            named: str | None = flow._origin.definition.get("parameterContextName")
+            names = self.contexts.adopt(flow._origin.file)
+            named = names.get(flow._origin.definition.get("parameterContextName") or "")
             if flow.parameters is flow._origin.parameters and (named or not flow.parameters):
                 is_changed = any(
                     not one.origin or one.origin.member is not one.member for one in flow._entries.values()
@@ -160,14 +166,28 @@ class _Writer:
                 return named or (outer if is_changed else None)
         if not flow.parameters:
             return outer
-        name = f"{self.name}/{prefix}".rstrip("/")
-        definition = {
-            "identifier": uuid_of(f"parameters of {name}"),
-            "componentType": "PARAMETER_CONTEXT",
-            "inheritedParameterContexts": [outer] if outer else [],
-        }
-        self.contexts[name] = Context(definition, dict(flow.parameters), {})
-        return name
+        return self.contexts.add(f"{self.name}/{prefix}".rstrip("/"), dict(flow.parameters), outer)
+
+    def _examine_loaded(
+        self, path: str, member: Native | Placeholder, definition: Json, services: dict[str, str]
+    ) -> None:
+        """Notes the problems and the secrets of a component that goes back as it came."""
+        if OURS in definition:
+            self._component(path, member, services)
+            return
+        declaration = declaration_of(member)
+        for name, text in member._define()["properties"].items():
+            if text and "#{" in text:
+                is_secret = is_sensitive(declaration, name)
+                self.sensitive_if_changed.update(_core.sensitive_parameters(text, is_secret))
+            self._check_ciphertext(path, name, text)
+
+    def _check_ciphertext(self, path: str | None, name: str, text: object) -> None:
+        """Loading decrypts nothing, so saving can neither change the key nor leave it out."""
+        is_encrypted = isinstance(text, str) and text.startswith(ENCRYPTED)
+        if is_encrypted and (self.key.fails_on(str(text)) if self.key else not self.is_dataflow):
+            reason = f"{name}: its secret stays encrypted with the key of the file that it came from"
+            self.problems.append(Problem(path or "", reason, blocks=False))
 
     def _context(self, name: str, context: Context) -> Json:
         definition = context.definition or {}
@@ -175,8 +195,13 @@ class _Writer:
         parameters = []
         for key, value in context.values.items():
             parameter = earlier.get(key, {})
-            if key not in context.loaded or context.loaded[key] != value:
-                if isinstance(value, Secret) or parameter.get("sensitive"):
+            is_new_secret = key in self.sensitive_parameters and not parameter.get("sensitive")
+            if key not in context.loaded or context.loaded[key] != value or is_new_secret:
+                if (
+                    isinstance(value, Secret)
+                    or parameter.get("sensitive")
+                    or key in self.sensitive_if_changed
+                ):
                     self.sensitive_parameters.add(key)
                 is_secret = key in self.sensitive_parameters
                 text, ours = (
@@ -191,6 +216,8 @@ class _Writer:
                     "value": text,
                 }
                 parameter[OURS] = {"value": ours} if ours else {}
+            else:
+                self._check_ciphertext(None, key, parameter.get("value"))
             parameters.append(parameter)
         if self.is_dataflow and not definition.get("instanceIdentifier"):
             definition = definition | {"instanceIdentifier": uuid_of(f"parameters of {name}")}
@@ -205,6 +232,7 @@ class _Writer:
             is_whole = text.startswith("#{") and text.find("}") == len(text) - 1
             if path and not (is_secret and is_whole):
                 self.open_uses.append((path, name, _core.sensitive_parameters(text, True)))
+        self._check_ciphertext(path, name, text)
         sealed = _core.exported(path, name, text, is_secret, self.key)
         is_ours = sealed.startswith((ENVIRONMENT, WITHHELD)) or (
             sealed.startswith(ENCRYPTED) and not self.is_dataflow
@@ -225,13 +253,17 @@ class _Writer:
         defaults = {
             name: one["default"] for name, one in declared.items() if one.get("nifi_default") is not None
         }
-        given, theirs, ours, descriptors = defaults | definition["properties"], {}, {}, {}
+        given, theirs, descriptors = defaults | definition["properties"], {}, {}
+        #: What only this engine reads. `None` keeps NiFi's default from applying.
+        ours: dict[str, str | None] = {}
         for name, text in given.items():
             one = declared.get(name) or declaration.get("dynamic") or {}
             if text is None:
                 if not one.get("extension") and (limit := one.get("nifi_default")):
                     reason = f"{name}: it has no limit here, and NiFi's is {limit}"
                     self.problems.append(Problem(path, reason, blocks=False))
+                if one.get("nifi_default") is not None:
+                    ours[name] = None
                 continue
             is_service, is_secret = one.get("kind") == "service", is_sensitive(declaration, name)
             value, kept = self._value(path, name, services.get(text, text) if is_service else text, is_secret)
@@ -245,7 +277,11 @@ class _Writer:
                 # Every release of NiFi understands the oldest name, and only recent ones the newest.
                 key = (one.get("formerly") or [name])[0]
                 theirs[key] = value
-                theirs |= selector_of(one)
+                for selector, choice in selector_of(one).items():
+                    if theirs.setdefault(selector, choice) != choice:
+                        raise InvalidFlowError(
+                            f"{path!r}: {name} is set beside its alternative. Set only one"
+                        )
                 descriptors[key] = {
                     "name": key,
                     "displayName": name,

@@ -14,6 +14,10 @@ impl SensitiveKey {
     fn new(password: String, algorithm: Option<&str>) -> PyResult<Self> {
         headrace_engine::SensitiveKey::new(password, algorithm).map(Self).map_err(to_python)
     }
+
+    fn fails_on(&self, py: Python<'_>, text: &str) -> bool {
+        py.detach(|| headrace_engine::needs_other_key(text, &self.0))
+    }
 }
 
 #[pyfunction]

@@ -61,7 +61,8 @@ pub use property::{Config, DataSize, Dynamic, Expression, Function, PropertyValu
 pub use provenance::{Provenance, ProvenanceEvent, Query};
 pub use scheduler::{Inlet, Run, ThreadScope};
 pub use secrets::{
-    SensitiveKey, exported, mentions_credential, redact, sensitive_parameters, sounds_sensitive,
+    SensitiveKey, exported, mentions_credential, needs_other_key, redact, sensitive_parameters,
+    sounds_sensitive,
 };
 pub use session::{Item, Session};
 pub use status::{ErrorReport, ProcessorStatus, QueueStatus, Status};

@@ -2,37 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use headrace_model::declaration::Declaration;
 use headrace_model::definition::{Connector, DEFAULT_CONNECTOR, Properties, VersionedDataflow, prefix_of};
-use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{ADD, CONFIGURE, Change};
 use crate::Plan;
-use crate::graph::{Graph, Instance, Role, flatten};
+use crate::graph::essence::{self, Fields, fields_of};
+use crate::graph::{Graph, Role, flatten};
 use crate::secrets::{MASK, is_sealed, is_sensitive, redact};
 
 const CONNECTION: &str = "Connection";
 const CONNECTOR: &str = "Connector";
-
-/// The fields of a definition that are told in another way, or only say how it is drawn.
-const UNTOLD: &[&str] = &[
-    "identifier",
-    "instanceIdentifier",
-    "groupIdentifier",
-    "componentType",
-    "name",
-    "type",
-    "properties",
-    "propertyDescriptors",
-    "source",
-    "destination",
-    "position",
-    "style",
-    "bends",
-    "labelIndex",
-    "zIndex",
-    "retiredRelationships",
-];
 
 /// Where NiFi's history does not simply spell out a field's name.
 const LABELS: &[(&str, &str)] = &[
@@ -64,11 +45,17 @@ struct Described {
     /// What it is, such as its type or its ends.
     facts: Settings,
     settings: Settings,
+    /// What the settings come to, if that may be less than is written.
+    essence: Option<Settings>,
 }
 
 impl Described {
     fn new<const N: usize>(facts: [(&str, &str); N], settings: Settings) -> Self {
-        Self { facts: facts.map(|(name, text)| (name.into(), Setting::new(text, false))).into(), settings }
+        Self {
+            facts: facts.map(|(name, text)| (name.into(), Setting::new(text, false))).into(),
+            settings,
+            essence: None,
+        }
     }
 
     fn details(&self) -> Value {
@@ -101,16 +88,13 @@ fn text_of(value: &Value) -> String {
     }
 }
 
-fn fields_of(definition: &impl Serialize) -> Settings {
-    let Ok(Value::Object(fields)) = serde_json::to_value(definition) else { return Settings::new() };
-    let told = fields.iter().filter(|pair| !UNTOLD.contains(&pair.0.as_str()));
-    let settings = told.map(|(field, value)| (label(field), Setting::new(&text_of(value), false)));
+fn settings_of(fields: &Fields) -> Settings {
+    let settings = fields.iter().map(|(field, value)| (label(field), Setting::new(&text_of(value), false)));
     settings.filter(|pair| !pair.1.text.is_empty()).collect()
 }
 
-fn properties_of(properties: &Properties, instance: Option<&Instance>) -> Settings {
-    let is_sensitive =
-        |name: &str| instance.is_some_and(|instance| is_sensitive(instance.declaration(), name));
+fn properties_of(properties: &Properties, declaration: Option<&Declaration>) -> Settings {
+    let is_sensitive = |name: &str| declaration.is_some_and(|declaration| is_sensitive(declaration, name));
     let setting = |(name, text): (&String, &Option<String>)| {
         Some((name.clone(), Setting::new(text.as_ref()?, is_sensitive(name))))
     };
@@ -144,11 +128,16 @@ fn inventory(flow: &VersionedDataflow, graph: &Graph) -> Inventory {
         let flat = flatten(&prefix, flow.group_of(connector), contexts);
         for (kind, components) in [("Processor", &flat.processors), ("ControllerService", &flat.services)] {
             for one in components {
-                let instance =
-                    graph.nodes.get(&one.name).map(|node| &node.instance).or(graph.services.get(&one.name));
-                let mut settings = fields_of(one.definition);
-                settings.extend(properties_of(&one.definition.properties, instance.map(|one| &**one)));
-                put(kind, &one.name, Described::new([("type", &one.definition.r#type)], settings));
+                let (definition, declaration) = (one.definition, graph.declaration_of(one.name));
+                let both = |fields: &Fields, properties| {
+                    settings_of(fields).into_iter().chain(properties_of(properties, declaration)).collect()
+                };
+                let (fields, properties) = essence::of_component(one, declaration, &flat);
+                let described = Described::new(
+                    [("type", &definition.r#type)],
+                    both(&fields_of(definition), &definition.properties),
+                );
+                put(kind, &one.name, Described { essence: Some(both(&fields, &properties)), ..described });
             }
         }
         for (name, role) in &flat.junctions {
@@ -161,23 +150,32 @@ fn inventory(flow: &VersionedDataflow, graph: &Graph) -> Inventory {
         }
         for one in &flat.connections {
             let ends = [("source", one.source.as_str()), ("destination", one.destination.as_str())];
-            put(CONNECTION, &one.id, Described::new(ends, fields_of(one.definition)));
+            let described = Described::new(ends, settings_of(&fields_of(one.definition)));
+            let essence = Some(settings_of(&essence::of_connection(one.definition)));
+            put(CONNECTION, &one.id, Described { essence, ..described });
         }
     }
     all
 }
 
-fn configured(kind: &str, component: &str, old: &Settings, new: &Settings, changes: &mut Vec<Change>) {
-    for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-        let (before, after) = (old.get(name), new.get(name));
-        if before.map(|one| &one.text) != after.map(|one| &one.text) {
-            let [was_hidden, is_hidden] = [before, after].map(|one| one.is_some_and(|one| one.is_sensitive));
-            let [previous, value] =
-                [before, after].map(|one| one.map(|one| one.shown(was_hidden || is_hidden)));
-            let details = json!({ "name": name, "previous_value": previous, "value": value });
-            let conceals = before.is_some() && !was_hidden && is_hidden;
-            changes.push(Change { conceals, ..Change::new(CONFIGURE, kind, component, details) });
-        }
+/// The names whose values differ.
+fn differing<'a>(old: &'a Settings, new: &'a Settings) -> BTreeSet<&'a String> {
+    let differs = |name: &&String| old.get(*name).map(|one| &one.text) != new.get(*name).map(|one| &one.text);
+    old.keys().chain(new.keys()).filter(differs).collect()
+}
+
+fn configured(kind: &str, component: &str, old: &Described, new: &Described, changes: &mut Vec<Change>) {
+    let [old_essence, new_essence] = [old, new].map(|one| one.essence.as_ref().unwrap_or(&one.settings));
+    let facts = differing(&old.facts, &new.facts).into_iter().map(|name| (name, [&old.facts, &new.facts]));
+    let settings =
+        differing(old_essence, new_essence).into_iter().map(|name| (name, [&old.settings, &new.settings]));
+    for (name, written) in facts.chain(settings) {
+        let [before, after] = written.map(|settings| settings.get(name));
+        let [was_hidden, is_hidden] = [before, after].map(|one| one.is_some_and(|one| one.is_sensitive));
+        let [previous, value] = [before, after].map(|one| one.map(|one| one.shown(was_hidden || is_hidden)));
+        let details = json!({ "name": name, "previous_value": previous, "value": value });
+        let conceals = before.is_some() && !was_hidden && is_hidden;
+        changes.push(Change { conceals, ..Change::new(CONFIGURE, kind, component, details) });
     }
 }
 
@@ -209,8 +207,7 @@ pub(crate) fn changes_between(
     }
     for (key @ (is_connection, kind, name), described) in &new {
         if let Some(earlier) = old.get(key) {
-            configured(kind, name, &earlier.facts, &described.facts, &mut changes);
-            configured(kind, name, &earlier.settings, &described.settings, &mut changes);
+            configured(kind, name, earlier, described, &mut changes);
         } else {
             changes.push(Change::new(
                 if *is_connection { "Connect" } else { ADD },

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use headrace_model::Name;
-use headrace_model::definition::Component;
 use serde::Serialize;
 
-use crate::graph::{Flat, FlatComponent};
+use crate::graph::{Flat, FlatComponent, FlatConnection, Graph, essence};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Difference {
@@ -27,18 +26,24 @@ fn compare<T: PartialEq>(old: &BTreeMap<Name, T>, new: &BTreeMap<Name, T>) -> [V
     [only_in(new, old), only_in(old, new), changed.map(|pair| *pair.0).collect()]
 }
 
-/// A processor with the values of its properties, which a parameter can change too.
-fn resolved<'a>(processor: &FlatComponent<'a>) -> (&'a Component, Vec<Option<String>>) {
-    let values = processor.definition.properties.values().flatten();
-    (processor.definition, values.map(|text| processor.parameters.substitute(text, false).ok()).collect())
+/// All that matters of a processor. That includes the values of its properties, which a parameter can change too.
+fn resolved<'a>(processor: &FlatComponent<'a>, flat: &Flat<'_>, graph: &Graph) -> impl PartialEq + use<'a> {
+    let (fields, properties) = essence::of_component(processor, graph.declaration_of(processor.name), flat);
+    let values: Vec<_> =
+        properties.values().flatten().map(|text| processor.parameters.substitute(text, false).ok()).collect();
+    (&processor.definition.r#type, fields, properties, values)
 }
 
 impl Difference {
-    pub(crate) fn add(&mut self, old: &Flat<'_>, new: &Flat<'_>) {
-        let [old_processors, new_processors] =
-            [old, new].map(|flat| flat.processors.iter().map(|one| (one.name, resolved(one))).collect());
+    /// `graph` has the declarations of the new flow.
+    pub(crate) fn add<'a>(&mut self, old: &Flat<'a>, new: &Flat<'a>, graph: &Graph) {
+        let [old_processors, new_processors] = [old, new]
+            .map(|flat| flat.processors.iter().map(|one| (one.name, resolved(one, flat, graph))).collect());
+        let connection = |one: &FlatConnection<'_>| {
+            (one.id, (one.source, one.destination, essence::of_connection(one.definition)))
+        };
         let [old_connections, new_connections] =
-            [old, new].map(|flat| flat.connections.iter().map(|one| (one.id, one.definition)).collect());
+            [old, new].map(|flat| flat.connections.iter().map(connection).collect());
         let lists = [
             &mut self.added_processors,
             &mut self.removed_processors,

@@ -23,7 +23,7 @@ pub use self::context::{EvolutionContext, Filter, Transform};
 pub use self::difference::Difference;
 use self::moves::{Applied, Source, blamed};
 pub use self::plan::{Plan, RulePlan, plan_evolution};
-use crate::graph::{Flat, PARKED, flatten, parse_prioritizers};
+use crate::graph::{Flat, Graph, PARKED, flatten, parse_prioritizers};
 use crate::persistence::committed_flow;
 use crate::session::TIMERS;
 use crate::{Deployment, Error, Patience, Progress, Result, Update};
@@ -95,7 +95,7 @@ impl<'a> Evolution<'a> {
             self.new.remove_connector(&gone.name);
             self.forget_kept(&gone.name);
             let flat = flatten(&prefix_of(&gone.name), old.group_of(gone), old.contexts_of(gone));
-            self.plan.compare(&flat, &Flat::default());
+            self.plan.compare(&flat, &Flat::default(), &Graph::default());
             for heir in update.deployments.iter().filter(|one| old.connector(&one.name).is_none()) {
                 self.refuse_likely_connector_rename(&gone.name, &flat, heir);
             }
@@ -147,7 +147,8 @@ impl<'a> Evolution<'a> {
         }
         self.plan.versions.insert(*name, (previous_version, version));
         let (r#type, mut properties) = connector.describe();
-        let flow = secrets.seal(flow, &mut properties, self.store, self.transaction.as_mut());
+        let earlier = previous.map(|previous| old.contexts_of(previous)).unwrap_or_default();
+        let flow = secrets.seal(flow, earlier, &mut properties, self.store, self.transaction.as_mut());
         let described = definition::Connector {
             name: name.to_string(),
             version,
@@ -163,7 +164,7 @@ impl<'a> Evolution<'a> {
         let old_flat = previous
             .map(|previous| flatten(&prefix, old.group_of(previous), old.contexts_of(previous)))
             .unwrap_or_default();
-        self.plan.compare(&old_flat, &new_flat);
+        self.plan.compare(&old_flat, &new_flat, graph);
 
         let old_name = previous.map_or(name.as_str(), |previous| &previous.name);
         let queues = self.owned(old_name, self.store.depths().into_keys());

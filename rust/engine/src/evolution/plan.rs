@@ -8,7 +8,7 @@ use headrace_model::{FlowFile, Name};
 use headrace_store::{Depth, Store};
 
 use super::{Difference, Evolution};
-use crate::graph::Flat;
+use crate::graph::{Flat, Graph};
 use crate::{Error, Outline, Patience, Result, Update};
 
 #[derive(Clone, Debug)]
@@ -40,8 +40,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub(super) fn compare(&mut self, old: &Flat<'_>, new: &Flat<'_>) {
-        self.difference.add(old, new);
+    pub(super) fn compare<'a>(&mut self, old: &Flat<'a>, new: &Flat<'a>, graph: &Graph) {
+        self.difference.add(old, new, graph);
         self.before.add(old);
         self.after.add(new);
     }

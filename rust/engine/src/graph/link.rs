@@ -7,6 +7,7 @@ use headrace_model::definition::Connection;
 use headrace_model::{FlowFile, Name, units};
 use headrace_store::{Depth, Destination, Pick, Rank};
 
+use super::essence::{FIFO, NO_TIME, QUEUE_COUNT, QUEUE_SIZE};
 use crate::clock::millis;
 
 /// The first byte of a rank. A queue without prioritizers leaves its other FlowFiles unranked.
@@ -58,12 +59,12 @@ impl Link {
 
     pub fn of(id: Name, source: Name, destination: Name, connection: &Connection) -> Result<Self, String> {
         let or_unlimited = |value: u64| if value == 0 { u64::MAX } else { value };
-        let size = connection.back_pressure_data_size_threshold.as_deref().unwrap_or("1 GB");
-        let expiration = connection.flow_file_expiration.as_deref().unwrap_or("0 sec");
+        let size = connection.back_pressure_data_size_threshold.as_deref().unwrap_or(QUEUE_SIZE);
+        let expiration = connection.flow_file_expiration.as_deref().unwrap_or(NO_TIME);
         Ok(Self {
             destination: Some(destination),
             limit: Depth {
-                count: or_unlimited(connection.back_pressure_object_threshold.unwrap_or(10_000)),
+                count: or_unlimited(connection.back_pressure_object_threshold.unwrap_or(QUEUE_COUNT)),
                 bytes: or_unlimited(units::parse_size(size)?),
             },
             expiration_ms: or_unlimited(millis(units::parse_duration(expiration)?)),
@@ -113,8 +114,7 @@ type RankBytes = smallvec::SmallVec<u8, 64>;
 
 pub(crate) fn parse_prioritizers(names: &[String]) -> Result<Vec<Prioritizer>, String> {
     // No two FlowFiles arrive at once, so nothing after first in, first out has a say.
-    let effective =
-        names.iter().map(|name| short_name(name)).take_while(|name| *name != "FirstInFirstOutPrioritizer");
+    let effective = names.iter().map(|name| short_name(name)).take_while(|name| *name != FIFO);
     let parse = |name| match name {
         "OldestFlowFileFirstPrioritizer" => Ok(Prioritizer::Oldest),
         "NewestFlowFileFirstPrioritizer" => Ok(Prioritizer::Newest),

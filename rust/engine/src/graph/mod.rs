@@ -1,6 +1,7 @@
 //! A flow made ready to run: groups flattened, settings parsed, and every relationship given a queue.
 
 mod compile;
+pub(crate) mod essence;
 mod flatten;
 mod instance;
 mod link;
@@ -10,10 +11,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use headrace_model::Name;
+use headrace_model::declaration::Declaration;
 use headrace_store::Event;
 
 pub(crate) use self::compile::compile;
-pub(crate) use self::flatten::{Flat, FlatComponent, flatten};
+pub(crate) use self::flatten::{Flat, FlatComponent, FlatConnection, flatten};
 pub(crate) use self::instance::Instance;
 pub(crate) use self::link::{Link, PICKS, parse_prioritizers};
 pub(crate) use self::settings::{Schedule, Settings};
@@ -131,6 +133,12 @@ impl Graph {
     /// What its nodes and its services run.
     pub fn instances(&self) -> impl Iterator<Item = &Arc<Instance>> {
         self.nodes.values().map(|node| &node.instance).chain(self.services.values())
+    }
+
+    /// That of a processor or a service.
+    pub fn declaration_of(&self, name: Name) -> Option<&Declaration> {
+        let instance = self.nodes.get(&name).map(|node| &node.instance).or(self.services.get(&name));
+        instance.map(|instance| instance.declaration())
     }
 
     /// Adds a held queue that is no part of any flow, with a node of its own at which to receive from it.

@@ -11,6 +11,8 @@ use headrace_model::units::parse_duration;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::essence::{LONGEST_BACKOFF, NO_TIME, PENALTY, RETRIES, YIELD};
+
 const MAX_CONCURRENCY: u32 = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -82,9 +84,9 @@ impl Settings {
         parameters: &Parameters,
     ) -> Result<Self, String> {
         let duration = |text: &Option<String>, default| parse_duration(text.as_deref().unwrap_or(default));
-        let penalty = duration(&component.penalty_duration, "30 sec")?;
+        let penalty = duration(&component.penalty_duration, PENALTY)?;
         let period =
-            parameters.substitute(component.scheduling_period.as_deref().unwrap_or("0 sec"), false)?;
+            parameters.substitute(component.scheduling_period.as_deref().unwrap_or(NO_TIME), false)?;
         let concurrency = component.concurrently_schedulable_task_count.unwrap_or(1);
         if !(1..=MAX_CONCURRENCY).contains(&concurrency) {
             return Err(format!("concurrency must be from 1 to {MAX_CONCURRENCY}"));
@@ -96,12 +98,12 @@ impl Settings {
             penalty,
             retry: Retry {
                 relationships: component.retried_relationships.clone().unwrap_or_default(),
-                count: component.retry_count.unwrap_or(10),
+                count: component.retry_count.unwrap_or(RETRIES),
                 first_wait: match component.backoff_mechanism.as_deref() {
-                    Some("YIELD_PROCESSOR") => duration(&component.yield_duration, "1 sec")?,
+                    Some("YIELD_PROCESSOR") => duration(&component.yield_duration, YIELD)?,
                     _ => penalty,
                 },
-                longest_wait: duration(&component.max_backoff_period, "10 min")?,
+                longest_wait: duration(&component.max_backoff_period, LONGEST_BACKOFF)?,
             },
             blocks_on_error: match component.on_error.as_deref() {
                 None => declaration.external_effects,

@@ -17,7 +17,7 @@ use std::sync::{Arc, LazyLock};
 
 use headrace_model::Name;
 use headrace_model::declaration::Declaration;
-use headrace_model::definition::{Group, Properties};
+use headrace_model::definition::{Group, ParameterContext, Properties};
 use headrace_store::{Store, Transaction};
 use regex::Regex;
 
@@ -102,6 +102,11 @@ pub fn exported(
     text
 }
 
+/// Whether a value is encrypted, and with another key than this.
+pub fn needs_other_key(text: &str, key: &SensitiveKey) -> bool {
+    inside(text, ENCRYPTED).is_some_and(|digits| key.decrypt(digits).is_none())
+}
+
 /// Where a value is.
 struct Place<'a> {
     /// A component's path. A parameter has none.
@@ -153,6 +158,7 @@ pub(crate) struct Secrets {
     key: Option<SensitiveKey>,
     /// The parameters that stand where a secret belongs, whatever they say of themselves.
     sensitive_parameters: BTreeSet<String>,
+    used_parameters: BTreeSet<String>,
     /// Those of its Connector, which `build_flow` may have put into any value.
     handed_on: Vec<String>,
     masked: Vec<Arc<str>>,
@@ -190,7 +196,7 @@ impl Secrets {
             let problem = secrets.open(place, text).err().filter(|_| used.contains(place.name));
             problems.extend(problem.map(|problem| format!("the parameter {:?}: {problem}", place.name)));
         });
-        (secrets, clear)
+        (Self { used_parameters: used, ..secrets }, clear)
     }
 
     fn open(&mut self, place: &Place<'_>, text: &mut String) -> Result<(), String> {
@@ -228,9 +234,12 @@ impl Secrets {
     }
 
     /// A flow, and the properties of its Connector, as they may be stored. A dry run has no transaction.
+    ///
+    /// A parameter that was sealed in the `earlier` contexts is not bared just because nothing uses it any more.
     pub fn seal(
         &self,
         flow: &Flow,
+        earlier: &[ParameterContext],
         properties: &mut Properties,
         store: &Store,
         transaction: Option<&mut Transaction>,
@@ -244,7 +253,11 @@ impl Secrets {
         let mut seal = |place: &Place<'_>, text: &mut String| self.close(place, text, &mut withhold);
         let mut sealed = flow.clone();
         visit_properties(&mut sealed.group, "", &*flow.catalog, &mut seal);
-        visit_parameters(&mut sealed, &self.sensitive_parameters, &mut seal);
+        let retired = earlier.iter().flat_map(|context| &context.parameters).filter(|one| {
+            one.value.as_deref().is_some_and(is_sealed) && !self.used_parameters.contains(&one.name)
+        });
+        let sensitive = retired.map(|one| &one.name).chain(&self.sensitive_parameters).cloned().collect();
+        visit_parameters(&mut sealed, &sensitive, &mut seal);
         for (name, text) in properties.iter_mut().filter_map(|(name, text)| Some((name, text.as_mut()?))) {
             seal(&Place { owner: None, name, is_sensitive: false, is_disabled: false }, text);
         }
