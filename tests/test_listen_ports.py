@@ -293,3 +293,14 @@ def test_an_empty_parameter_leaves_an_optional_port_unset():
     with hr.Engine(None, flow) as engine:
         for ports in (flow.listen_ports(), engine.listen_ports()):
             assert [(one.port, one.transport) for one in ports] == [(5140, "TCP")]
+
+
+def test_an_engine_gives_a_port_as_it_was_declared():
+    flow = flow_of({"p": 0, "hidden": hr.Secret("0")}, a=ListenHTTP("#{p}"), b=ListenHTTP("#{hidden}"))
+    with hr.Engine(None, flow) as engine:
+        assert [one.declared for one in engine.listen_ports()] == ["#{p}", "#{hidden}"]
+
+
+def test_saving_does_not_choose_between_two_ports(tmp_path):
+    with pytest.raises(hr.InvalidFlowError, match="Set only one"):
+        flow_of(log=ListenSyslog(udp_port=5514, tcp_port=6514)).save(tmp_path / "flow.json")

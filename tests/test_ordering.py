@@ -6,9 +6,12 @@ import sys
 import time
 from collections import defaultdict
 from datetime import timedelta
+from itertools import islice
 
 import headrace as hr
 import pytest
+from flows import into
+from harness import wait_until
 from headrace.processors import EnforceOrder, UpdateAttribute
 from headrace.testing import Runner, _EngineOnTestTime
 
@@ -217,6 +220,62 @@ def test_clearing_the_state_starts_again_without_stranding_what_is_parked():
         assert numbers(feed(runner, [0, 1, 2]).output()) == [0, 1, 0, 1, 2, 3]
 
 
+def test_clearing_the_state_lets_go_of_what_is_now_in_turn():
+    with _EngineOnTestTime(None, ordered_flow()) as engine:
+        engine.send_many("in", numbered([1, 2]))
+        engine.run_until_idle(timers=False)
+        engine.update(ordered_flow(initial_order=1))
+        engine.run_until_idle(timers=False)
+        engine.clear_state("order")
+        engine.run_until_idle(timers=False)
+        assert results(engine.drain("out")) == [(1, "success"), (2, "success")]
+
+
+def test_purging_a_stray_number_leaves_the_target_where_it_was():
+    with Runner(EnforceOrder("seq")) as runner:
+        feed(runner, [0, 999_999]).engine.queue("processor.parked").purge()
+        assert runner.run().status.details == {}
+        assert numbers(feed(runner.advance("1 hour"), [1, 2]).output()) == [0, 1, 2]
+
+
+def test_what_is_parked_follows_a_change_of_groups():
+    with _EngineOnTestTime(None, ordered_flow()) as engine:
+        engine.send_many("in", numbered([2, 3], device="a"))
+        engine.run_until_idle(timers=False)
+        engine.update(ordered_flow(group_identifier="${device}"))
+        engine.send_many("in", numbered([1, 0, 4], device="a"))
+        status = engine.run_until_idle(timers=False).processors["order"]
+        assert (results(engine.drain("out")), status.details) == ([(n, "success") for n in range(5)], {})
+
+
+def held_up(items, **settings):
+    """What comes out if the consumer pauses for an hour, once its queue is full."""
+    flow = into(EnforceOrder("seq", **settings))
+    flow.output("out")
+    flow.connect("step", "out", ["success", "overtook", "skipped"], max_count=100)
+    with _EngineOnTestTime(None, flow) as engine:
+        engine.send_many("in", items)
+        engine.start()
+        wait_until(lambda: len(engine.queue("step-out")) >= 100)
+        engine._core.advance_clock(timedelta(hours=1))
+        received = []
+        while len(received) < len(items):
+            with engine.receive("out", timeout=30) as batch:
+                assert batch
+                received += results(batch)
+        return received
+
+
+def test_a_group_whose_input_is_held_up_is_not_inactive():
+    expected = [*((n, "success") for n in range(500)), (0, "skipped")]
+    assert held_up(numbered([*range(500), 0]), inactive_timeout="30 min") == expected
+
+
+def test_a_number_that_is_queued_is_not_given_up():
+    items = numbered([1], g="a") + numbered(range(500), g="b") + numbered([0], g="a")
+    assert held_up(items, group_identifier="${g}")[-2:] == [(0, "success"), (1, "success")]
+
+
 def test_a_long_release_keeps_to_back_pressure(state):
     flow = ordered_flow()
     with hr.Engine(state, flow) as engine:
@@ -405,9 +464,12 @@ def test_a_deep_wait_times_out_while_other_input_stays_queued(state):
     with hr.Engine(state, flow) as engine:
         engine.send_many("in", numbered(range(1, 60_001), g="stalled"))
         engine.run_until_idle(timers=False)
-        engine.send_many("in", numbered(range(100_000), g="busy"))
+        busy = iter(range(10**9))
+        engine.send_many("in", numbered(islice(busy, 500), g="busy"))
         engine.start()
+        deadline = time.monotonic() + 60
         while engine.status().processors["order"].parked >= 60_000:
-            with engine.receive("out", limit=10, timeout=10):
-                time.sleep(0.01)
+            assert time.monotonic() < deadline
+            with engine.receive("out", limit=10, timeout=10) as batch:
+                engine.send_many("in", numbered(islice(busy, len(batch)), g="busy"))
         assert len(engine.queue("in-order")) > 0

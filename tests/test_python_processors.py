@@ -340,6 +340,20 @@ def test_runner_runs_built_in_processors_and_sources():
             assert texts(runner.run().output()) == ["x"]
 
 
+def test_transfer_gives_a_batch_its_attributes_and_a_send_event():
+    def script(session):
+        session.transfer(session.get(), attributes={"new": "x", "old": None}, sent_to="db://ana:hunter2@host")
+
+    with Runner(Scripted(script)) as runner:
+        runner.engine.send_many("in", [("", {"old": "y"})] * 2)
+        assert [(one.attributes["new"], "old" in one.attributes) for one in runner.run().output()] == [
+            ("x", False)
+        ] * 2
+        assert [event.details for event in runner.engine.provenance(type="SEND")] == [
+            "db://ana:********@host"
+        ] * 2
+
+
 def test_emit_makes_a_batch_from_columns():
     def script(session):
         if "done" not in session.state:

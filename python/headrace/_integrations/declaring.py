@@ -109,4 +109,4 @@ class Rejected(Exception):
 
 def fail(session: Session, flowfile: FlowFile, reason: object) -> None:
     message = _core.redact(str(reason))
-    session.transfer(session.put_attributes(flowfile, {"error.message": message}), "failure")
+    session.transfer(flowfile, "failure", attributes={"error.message": message})

@@ -141,12 +141,9 @@ class PublishKafka(IntegrationProcessor):
         for position, reason in sorted(rejections.items()):
             fail(session, flowfiles[position], reason)
         for topic, count, positions in sent:
-            address, attributes = self.kafka_connection_service.address_of(topic), {"msg.count": str(count)}
             run = [flowfiles[position] for position in positions if position not in rejections]
-            for flowfile in run:
-                session.put_attributes(flowfile, attributes)
-                session.note(flowfile, "SEND", address)
-            session.transfer(run)
+            address = self.kafka_connection_service.address_of(topic)
+            session.transfer(run, attributes={"msg.count": str(count)}, sent_to=address)
 
     def on_stop(self) -> None:
         producer, self._producer = self._producer, None

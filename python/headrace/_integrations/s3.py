@@ -401,7 +401,7 @@ class PutS3Object(_ObjectProcessor):
             else:
                 session.put_attributes(flowfile, written)
                 address = f"s3://{written['s3.bucket']}/{written['s3.key']}"
-                session.transfer(session.note(flowfile, "SEND", address))
+                session.transfer(flowfile, sent_to=address)
 
     def _put(self, flowfile: FlowFile) -> dict[str, str | None]:
         bucket, key = self._locate(flowfile)

@@ -107,11 +107,9 @@ class SqlWriter(IntegrationProcessor):
                 raise Rejected(next(iter(rejections.values())))
             if progress:
                 progress.record([id for id in batch if id not in rejections])
-        for id, flowfile in batch.items():
-            if id in rejections:
-                fail(session, flowfile, rejections[id])
-            else:
-                session.transfer(session.note(flowfile, "SEND", pool.address))
+        for id in [id for id in batch if id in rejections]:
+            fail(session, batch.pop(id), rejections[id])
+        session.transfer(batch.values(), sent_to=pool.address)
 
     def _write_what_it_takes(self, database: Database, flowfiles: list[FlowFile]) -> dict[str, str]:
         database.execute("SAVEPOINT headrace")

@@ -176,7 +176,10 @@ impl Session {
         let session = self.session()?;
         let relationship = session.relationship(relationship).map_err(to_python)?;
         let rows = columns::rows(&contents, attributes.as_ref(), session.writes())?;
-        contents.py().detach(|| session.emit(rows, received_from, relationship)).map_err(to_python)
+        let batch = rows.into_iter().map(|(content, attributes)| (content, attributes, relationship));
+        let event =
+            received_from.map_or(EventKind::Create.into(), |from| Event::new(EventKind::Receive, from));
+        contents.py().detach(|| session.emit(&event, batch)).map_err(to_python)
     }
 
     #[pyo3(signature = (*parents, content=None, attributes=None))]
@@ -238,11 +241,23 @@ impl Session {
         self.change(flowfile, |item, _, _| item.note_public(event))
     }
 
-    #[pyo3(signature = (flowfiles, relationship="success"))]
-    fn transfer(&mut self, flowfiles: Bound<'_, PyAny>, relationship: &str) -> PyResult<()> {
+    #[pyo3(signature = (flowfiles, relationship="success", *, attributes=None, sent_to=None))]
+    fn transfer(
+        &mut self,
+        flowfiles: Bound<'_, PyAny>,
+        relationship: &str,
+        attributes: Option<Bound<'_, PyAny>>,
+        sent_to: Option<&str>,
+    ) -> PyResult<()> {
         let relationship = self.session()?.relationship(relationship).map_err(to_python)?;
+        let (mut patch, sent) = (Patch::default(), sent_to.map(|to| Event::new(EventKind::Send, redact(to))));
+        attributes.map_or(Ok(()), |attributes| convert::fill_patch(&mut patch, &attributes))?;
         each(&flowfiles, |flowfile| {
-            let (session, item) = self.close(flowfile)?;
+            let (session, mut item) = self.close(flowfile)?;
+            if !patch.is_empty() {
+                item.update(&mut patch);
+            }
+            sent.iter().for_each(|event| item.note_public(event.clone()));
             session.transfer(item, relationship).map_err(to_python)
         })
     }

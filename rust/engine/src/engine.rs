@@ -193,10 +193,14 @@ impl Engine {
     pub fn clear_state(&self, name: &str, patience: &Patience<'_>) -> Result<()> {
         let _editing = self.scheduler.take_turn(Turn::Editing, patience)?;
         let name = self.stateful_name(name)?;
-        let ids = self.scheduler.board().ids.get(&name).copied().into_iter().collect();
-        let fence = self.scheduler.fence(ids, patience)?;
+        let fence = self.scheduler.fence_one(name, patience)?;
         let mut transaction = Transaction::new(self.store.clone(), name);
         transaction.clear_state(name);
+        if let Some(node) = self.scheduler.graph()?.nodes.get(&name)
+            && self.store.depth(node.parked).count > 0
+        {
+            crate::session::wake(&mut transaction, node);
+        }
         let cleared = Change::new("ClearState", "Processor", &name, serde_json::Value::Null);
         self.audit.outbox.record(&mut transaction, vec![cleared]);
         transaction.commit_durably()?;

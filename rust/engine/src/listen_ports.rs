@@ -25,7 +25,7 @@ pub struct DiscoveredPort {
     pub component_type: String,
     pub component_class: String,
     pub property: String,
-    /// The property's value, in which a port of 0 stays 0.
+    /// The property's value as it is written.
     pub declared: Option<String>,
     pub state: Option<String>,
     pub bound_address: Option<String>,
@@ -36,9 +36,8 @@ pub struct DiscoveredPort {
 fn ports_of<'a>(instance: &'a Instance, state: &'a str) -> impl Iterator<Item = DiscoveredPort> + 'a {
     let declaration = instance.declaration();
     instance.endpoints.iter().flat_map(move |endpoint| {
-        let (range, bound) = (endpoint.range(), endpoint.bound());
-        let (first, last) = range.clone().into_inner();
-        range.map(move |number| {
+        let bound = endpoint.bound();
+        endpoint.range().map(move |number| {
             let bound = bound.filter(|address| number == 0 || address.port() == number);
             DiscoveredPort {
                 port: Some(bound.map_or(number, |address| address.port())),
@@ -49,7 +48,7 @@ fn ports_of<'a>(instance: &'a Instance, state: &'a str) -> impl Iterator<Item = 
                 component_type: if declaration.is_service { "ControllerService" } else { "Processor" }.into(),
                 component_class: declaration.type_name.clone(),
                 property: endpoint.property.name.clone(),
-                declared: Some(if first == last { first.to_string() } else { format!("{first}-{last}") }),
+                declared: None,
                 state: Some(state.into()),
                 bound_address: bound.map(|address| address.to_string()),
                 node: None,
@@ -122,6 +121,12 @@ impl Engine {
             .collect();
         for service in graph.services.values() {
             ports.extend(ports_of(service, if service.is_in_use() { "running" } else { "stopped" }));
+        }
+        let canvas = self.canvas()?;
+        for port in &mut ports {
+            let properties =
+                canvas.parts.get(port.component.as_str()).map(|part| &part.definition.properties);
+            port.declared = properties.and_then(|properties| properties.get(&port.property)?.clone());
         }
         ports.sort_by(|first, second| first.component.cmp(&second.component));
         Ok(ports)

@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::delivery::refreshed;
 use crate::graph::{Graph, Link, Node, PICKS};
 use crate::scheduler::Turn;
+use crate::session::wake;
 use crate::{Engine, Error, Patience, Result};
 
 /// The links that a name stands for: a queue's, or all those in front of an output port.
@@ -103,6 +104,16 @@ impl Engine {
         Ok(())
     }
 
+    fn wake_parker_of(&self, queue: &str, patience: &Patience<'_>) -> Result<()> {
+        let graph = self.scheduler.graph()?;
+        let is_parker = |node: &&Arc<Node>| *node.parked == *queue && !node.instance.recipe.kind.is_hosted();
+        let Some(node) = graph.nodes.values().find(is_parker) else { return Ok(()) };
+        let _fence = self.scheduler.fence_one(node.name, patience)?;
+        let mut transaction = Transaction::new(self.store.clone(), node.name);
+        wake(&mut transaction, node);
+        Ok(transaction.commit().map(drop)?)
+    }
+
     /// Commits a batch at a time, and stops at what was there when it began. The first commit has the action.
     fn empty(
         &self,
@@ -139,6 +150,9 @@ impl Engine {
                 transaction.commit()?;
                 self.scheduler.queues_changed([link].into_iter().chain(target));
             }
+        }
+        if total.count > 0 {
+            self.wake_parker_of(queue, patience)?;
         }
         self.store.sync()?;
         self.record_alone(unrecorded, patience)?;

@@ -11,7 +11,7 @@ use headrace_store::{Depth, State, Transaction};
 use crate::evolution::{Evolution, KEPT};
 use crate::graph::{Graph, Instance, Node};
 use crate::scheduler::Turn;
-use crate::session::TIMERS;
+use crate::session::wake;
 use crate::{Deployment, Engine, Error, Patience, Plan, Progress, Result};
 
 #[derive(Clone, Default)]
@@ -105,8 +105,9 @@ impl Engine {
             let mut evolution =
                 Evolution::new(&self.store, Some(transaction), scheduler.clock.now().wall_ms, patience)?;
             evolution.evolve(update, &mut |name| {
-                let ids = scheduler.board().ids.get(&name).copied().into_iter().collect();
-                scheduler.fence(ids, &patience.extended_by(began.elapsed())).map(|fence| fences.push(fence))
+                scheduler
+                    .fence_one(name, &patience.extended_by(began.elapsed()))
+                    .map(|fence| fences.push(fence))
             })?;
             evolution.plan.check().map(|()| evolution)
         };
@@ -149,13 +150,11 @@ impl Engine {
     }
 
     /// A built-in processor's timer was set by its old timeouts, so it looks at its parked FlowFiles again.
-    /// A hosted one is left alone, as it may take any waking to mean that its time is up.
     fn wake_changed(&self, transaction: &mut Transaction, plan: &Plan, new: &Graph) {
-        for node in plan.difference.changed_processors.iter().filter_map(|name| new.nodes.get(name)) {
-            if !node.instance.recipe.kind.is_hosted() && self.store.depth(node.parked).count > 0 {
-                transaction.set_state(*TIMERS, node.name.to_string(), Some("0".into()));
-            }
-        }
+        let changed = plan.difference.changed_processors.iter().filter_map(|name| new.nodes.get(name));
+        changed
+            .filter(|node| self.store.depth(node.parked).count > 0)
+            .for_each(|node| wake(transaction, node));
     }
 
     /// A processor that has been corrected should not sit out the back-off that its mistake earned.

@@ -109,7 +109,7 @@ impl Parcel {
             // With the shared layer on top, a later step that changes all alike can share its result too.
             Some((content, Attributes { base: attributes.clone(), delta: shared.clone() }, *relationship))
         });
-        session.receive(received, arrivals)?;
+        session.emit(received, arrivals)?;
         failure?;
         for (bytes, reason) in &self.rejects {
             let mut item = session.create(&[]);

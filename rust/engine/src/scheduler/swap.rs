@@ -20,7 +20,10 @@ pub(crate) struct Fence<'a>(&'a Arc<Scheduler>, Vec<TaskId>);
 impl Drop for Fence<'_> {
     fn drop(&mut self) {
         let mut board = self.0.board();
-        self.1.iter().for_each(|id| board.edit(*id, |task| task.is_fenced = false));
+        let release = |task: &mut Task| {
+            (task.is_fenced, task.timer_ms) = (false, stored_timer(&self.0.store, &task.node.name));
+        };
+        self.1.iter().for_each(|id| board.edit(*id, release));
         self.0.dispatch(&mut board);
     }
 }
@@ -88,6 +91,12 @@ impl Scheduler {
         quiet?.map(|()| fence).ok_or_else(|| {
             Error::Timeout(format!("nothing was changed, because work is still open at {busy}"))
         })
+    }
+
+    /// Fences the task of this name, if there is one.
+    pub fn fence_one<'a>(self: &'a Arc<Self>, name: Name, patience: &Patience<'_>) -> Result<Fence<'a>> {
+        let ids = self.board().ids.get(&name).copied().into_iter().collect();
+        self.fence(ids, patience)
     }
 
     /// Stops the tasks that `graph` replaces, starts their successors, and then runs `commit`, which gives

@@ -6,7 +6,7 @@ use headrace_model::units::format_flowfiles;
 use headrace_model::{FlowFile, Patch};
 use headrace_store::{Change, Depth, Destination, Event, EventKind, Origin, Rank, Ticket};
 
-use super::{Item, Session, blame};
+use super::{Session, blame};
 use crate::clock::millis;
 use crate::delivery::refreshed;
 use crate::error::without_panic;
@@ -69,14 +69,14 @@ impl Session {
             .unwrap_or(0)
     }
 
-    pub(super) fn consider_retry(&mut self, item: &mut Item, relationship: Relationship) {
+    pub(super) fn consider_retry(&mut self, flowfile: &mut FlowFile, relationship: Relationship) {
         let node = &self.trigger.node;
         let has_tries_left =
             self.first_input.is_some_and(|ticket| self.retries_of(ticket) < node.settings.retry.count);
         self.wants_retry |= has_tries_left && node.outlets[relationship.0].is_retried;
         let attribute = self.retry_attribute();
-        if item.attribute(&attribute).is_some() {
-            item.update(Patch::default().remove(&attribute));
+        if flowfile.attribute(&attribute).is_some() {
+            Patch::default().remove(&attribute).apply(&mut flowfile.attributes);
         }
     }
 

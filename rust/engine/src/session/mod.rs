@@ -14,13 +14,14 @@ use std::time::Duration;
 
 use headrace_model::{Attributes, Content, FlowFile, FlowFileId, Name, Patch};
 use headrace_store::{
-    Change, ContentReader, Contents, Event, EventKind, Origin, Rank, Store, Ticket, Transaction, Writes,
+    Change, ContentReader, Contents, Depth, Event, EventKind, Origin, Rank, Store, Ticket, Transaction,
+    Writes,
 };
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 pub(crate) use self::conclusion::{Outcome, Verdict, backoff};
-pub(crate) use self::parking::{TIMERS, stored_timer};
+pub(crate) use self::parking::{TIMERS, stored_timer, wake};
 use self::state::StateEdits;
 pub(crate) use self::state::Turn;
 use crate::clock::{Clock, Now, millis};
@@ -246,6 +247,11 @@ impl Session {
             .any(|time_ms| time_ms <= self.now.wall_ms)
     }
 
+    /// How many FlowFiles the inputs hold, those that it has taken included.
+    pub fn input_count(&self) -> u64 {
+        self.trigger.node.wiring.inputs.iter().map(|link| self.store().depth(link.id).count).sum()
+    }
+
     /// Takes up to `limit` FlowFiles from the inputs. It may give fewer than are queued.
     pub fn get(&mut self, limit: usize) -> Result<Vec<Item>> {
         self.get_sized(limit, u64::MAX)
@@ -304,23 +310,6 @@ impl Session {
         item
     }
 
-    /// Creates and transfers a batch that has no parents. With `received_from`, all share one event that says so.
-    pub fn emit(
-        &mut self,
-        batch: impl IntoIterator<Item = (Content, Attributes)>,
-        received_from: Option<&str>,
-        relationship: Relationship,
-    ) -> Result<()> {
-        let received = received_from.map(|source| Event::new(EventKind::Receive, redact(source)));
-        batch.into_iter().try_for_each(|(content, attributes)| {
-            self.open_count += 1;
-            let flowfile = FlowFile::with(self.store().new_id(), self.now.wall_ms, content, attributes);
-            let mut item = Item::new(flowfile, Birth::Created);
-            item.notes.extend(received.clone());
-            self.transfer(item, relationship)
-        })
-    }
-
     /// A child that shares its parent's content.
     pub fn clone_of(&mut self, parent: &FlowFile) -> Item {
         let mut item = self.child(parent, EventKind::Clone);
@@ -339,39 +328,44 @@ impl Session {
     }
 
     /// Keeps the next processor from taking it for a while: for the penalty duration, unless told otherwise.
-    pub fn penalize(&self, item: &mut Item, time: Option<Duration>) {
-        item.available_ms =
+    pub fn penalize(&self, flowfile: &mut FlowFile, time: Option<Duration>) {
+        flowfile.available_ms =
             self.clock.now().wall_ms + millis(time.unwrap_or(self.trigger.node.settings.penalty));
     }
 
     #[inline]
     pub fn transfer(&mut self, mut item: Item, relationship: Relationship) -> Result<()> {
-        if !self.trigger.node.settings.retry.relationships.is_empty() {
-            self.consider_retry(&mut item, relationship);
-        }
-        if self.trigger.node.outlets[relationship.0].is_penalized && item.available_ms <= self.now.wall_ms {
-            self.penalize(&mut item, None);
-        }
-        self.outcome.given.count += 1;
-        self.outcome.given.bytes += item.size();
+        self.see_off(&mut item, relationship);
         let change = self.close(item);
         self.send_on(change, relationship)
     }
 
     /// Makes and transfers FlowFiles that one event explains. It is much quicker than an [`Item`] for each.
-    pub fn receive(
+    pub fn emit(
         &mut self,
         event: &Event,
-        arrivals: impl IntoIterator<Item = (Content, Attributes, Relationship)>,
+        batch: impl IntoIterator<Item = (Content, Attributes, Relationship)>,
     ) -> Result<()> {
         let event = redacted(event);
-        for (content, attributes, relationship) in arrivals {
-            self.outcome.given.count += 1;
-            self.outcome.given.bytes += content.size();
-            let flowfile = FlowFile::with(self.store().new_id(), self.now.wall_ms, content, attributes);
+        for (content, attributes, relationship) in batch {
+            let mut flowfile = FlowFile::with(self.store().new_id(), self.now.wall_ms, content, attributes);
+            self.see_off(&mut flowfile, relationship);
             self.send_on(Change::of(Origin::New, flowfile).noting(event.clone()), relationship)?;
         }
         Ok(())
+    }
+
+    /// Applies the relationship's retries and penalty, and counts the FlowFile.
+    #[inline(always)]
+    fn see_off(&mut self, flowfile: &mut FlowFile, relationship: Relationship) {
+        if !self.trigger.node.settings.retry.relationships.is_empty() {
+            self.consider_retry(flowfile, relationship);
+        }
+        if self.trigger.node.outlets[relationship.0].is_penalized && flowfile.available_ms <= self.now.wall_ms
+        {
+            self.penalize(flowfile, None);
+        }
+        self.outcome.given += Depth::of(flowfile);
     }
 
     #[inline(always)]

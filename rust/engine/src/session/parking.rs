@@ -4,16 +4,25 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use headrace_model::{FlowFile, Name};
-use headrace_store::{Destination, Entry, Pick, Rank, Store};
+use headrace_store::{Destination, Entry, Pick, Rank, Store, Transaction};
 
 use super::{Birth, Item, Session};
 use crate::Result;
+use crate::graph::Node;
 
 /// The state that holds, for each processor, the running time at which it wants to be woken.
 pub(crate) static TIMERS: LazyLock<Name> = LazyLock::new(|| Name::new(".timers"));
 
 pub(crate) fn stored_timer(store: &Store, processor: &str) -> Option<u64> {
     store.state(*TIMERS).get(processor)?.parse().ok()
+}
+
+/// Makes a built-in processor's timer due, since its state or what it parked has been changed for it.
+/// A hosted one is left alone, as it may take any waking to mean that its time is up. It must be fenced.
+pub(crate) fn wake(transaction: &mut Transaction, node: &Node) {
+    if !node.instance.recipe.kind.is_hosted() {
+        transaction.set_state(*TIMERS, node.name.to_string(), Some("0".into()));
+    }
 }
 
 /// The leading byte makes any key a valid rank.
@@ -42,6 +51,18 @@ impl Session {
     /// How many FlowFiles were parked when the session began.
     pub fn parked_count(&self) -> u64 {
         self.store().depth(self.trigger.node.parked).count
+    }
+
+    /// The first few that earlier sessions have parked, each after its key. Damage is left for whoever takes them.
+    pub fn peek_parked(&self, limit: usize) -> Vec<(Rank, FlowFile)> {
+        let entries =
+            (self.parked_count() > 0).then(|| self.store().peek(self.trigger.node.parked, limit).ok());
+        entries
+            .flatten()
+            .into_iter()
+            .flatten()
+            .map(|entry| (entry.rank()[1..].into(), entry.flowfile))
+            .collect()
     }
 
     /// Like [`Session::unpark_range`], for an `accept` that needs the key.

@@ -105,6 +105,12 @@ impl Group {
         self.standing.overdue.take_if(|overdue| i128::from(*overdue) < target);
     }
 
+    /// Call it once no parked FlowFile has a number up to `last`. The target stays, since they have not passed.
+    pub fn forget_up_to(&mut self, last: i64) {
+        self.leaders.retain(|leader| leader.order > last);
+        (self.standing.overdue, self.have_leaders_changed) = (None, true);
+    }
+
     /// FlowFiles that are away may be lower than the parked ones, so they get a second timeout to come back.
     fn patience_ms(&self, timeouts: Timeouts) -> u64 {
         timeouts.wait_ms * if self.standing.away > 0 { 2 } else { 1 }

@@ -9,6 +9,7 @@ use headrace_engine::store::Rank;
 
 use super::group::{Group, GroupName, Timeouts};
 use super::key;
+use super::reading::Reading;
 
 pub struct Groups {
     pub by_name: HashMap<GroupName, Group>,
@@ -17,6 +18,9 @@ pub struct Groups {
     timer_ms: Option<u64>,
     /// The last time at which no group was kept waiting to release or to time out.
     pub caught_up_ms: u64,
+    pub reading: Reading,
+    /// How many FlowFiles it has left parked. The store has fewer if someone has taken any away.
+    pub parked_count: u64,
 }
 
 /// Groups that are due together go in the order of their parked FlowFiles, so that those are read in one sweep.
@@ -58,7 +62,19 @@ impl Groups {
             }
             agenda.book(group, group.due_ms(timeouts));
         }
-        Self { by_name, agenda, timer_ms: None, caught_up_ms: session.running_ms() }
+        let (caught_up_ms, parked_count) =
+            (session.running_ms(), by_name.values().any(Group::has_parked).into());
+        Self { by_name, agenda, timer_ms: None, caught_up_ms, reading: Reading::default(), parked_count }
+    }
+
+    /// For when nothing is parked any more, although it has not let it go.
+    pub fn forget_parked(&mut self, timeouts: Timeouts, session: &mut Session) {
+        for group in self.by_name.values_mut().filter(|group| group.has_parked()) {
+            group.forget_up_to(i64::MAX);
+            group.standing.is_releasing = false;
+            group.save(session);
+            self.agenda.book(group, group.due_ms(timeouts));
+        }
     }
 
     pub fn forget(&mut self, name: &str, session: &mut Session) {

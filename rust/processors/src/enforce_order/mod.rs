@@ -7,23 +7,29 @@ mod exits;
 mod group;
 mod groups;
 mod key;
+mod reading;
 mod round;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
-use headrace_engine::{Expression, Processor, Result, Session, processor};
+use headrace_engine::model::FlowFile;
+use headrace_engine::{Error, Expression, Processor, Result, Session, Subject, processor};
 use parking_lot::Mutex;
 
 use self::group::Timeouts;
 use self::groups::Groups;
+use self::key::Place;
 use self::round::Round;
 use crate::common::parsed::Parsed;
 
 /// The status names this many stalled groups. The state has them all.
 const SHOWN_GROUPS: usize = 100;
+/// At a start, this many parked FlowFiles are checked against the settings.
+const SAMPLED_PARKED: usize = 1000;
 
 processor! {
     /// Lets FlowFiles through in the order of a number in an attribute, and has early ones wait for their turn.
@@ -80,6 +86,22 @@ processor! {
     prepare = Orderer::new;
 }
 
+impl EnforceOrder {
+    /// A FlowFile's group and number.
+    #[inline]
+    fn position_of<'a>(&'a self, subject: &'a Subject<'a>) -> Result<(Cow<'a, str>, i64)> {
+        let (group, attribute) = (self.group_identifier.evaluate(subject)?, &self.order_attribute);
+        if group.trim().is_empty() {
+            return Err(Error::processing("its group identifier is blank"));
+        }
+        let order = match subject.0.attribute(attribute) {
+            None => Err(format!("it has no attribute {attribute:?}")),
+            Some(text) => text.parse().map_err(|_| format!("{attribute} is {text:?}, not a 64-bit integer")),
+        };
+        Ok((group, order.map_err(Error::Processing)?))
+    }
+}
+
 struct Orderer {
     settings: EnforceOrder,
     /// A trigger takes it and only a commit puts it back, so after a rollback it is read from the state again.
@@ -93,6 +115,17 @@ impl Orderer {
         }
         Ok(Self { settings, groups: Arc::default() })
     }
+
+    /// Whether FlowFiles were parked under other groups or numbers than the settings give them now.
+    fn has_misplaced(&self, session: &Session) -> bool {
+        let is_in_place = |key: &[u8], flowfile: &FlowFile| {
+            let subject = Subject(flowfile);
+            let Ok((group, order)) = self.settings.position_of(&subject) else { return false };
+            let (start, end) = key::bounds(&group);
+            (&*start..&*end).contains(&key) && Place::of(key, &group).order == order
+        };
+        !session.peek_parked(SAMPLED_PARKED).iter().all(|(key, flowfile)| is_in_place(key, flowfile))
+    }
 }
 
 impl Processor for Orderer {
@@ -105,8 +138,9 @@ impl Processor for Orderer {
         let is_cleared = session.state_entries().next().is_none();
         let cached = self.groups.lock().take().filter(|_| !is_cleared);
         let timeouts = Timeouts::new(self.settings.wait_timeout, self.settings.inactive_timeout);
+        let must_regroup = cached.is_none() && self.has_misplaced(session);
         let mut groups = cached.unwrap_or_else(|| Groups::load(session, timeouts));
-        Round::new(&self.settings, timeouts, session).run(&mut groups)?;
+        Round::new(&self.settings, timeouts, session).run(&mut groups, must_regroup)?;
         groups.set_timer(session);
         let slot = self.groups.clone();
         session.on_commit(move || *slot.lock() = Some(groups));

@@ -34,6 +34,7 @@ pub struct Round<'a> {
     exits: Exits,
     /// How many more parked FlowFiles may leave.
     room: usize,
+    parked_count: u64,
     parks: bool,
     /// Input is read ahead of releasing what is parked.
     defers: bool,
@@ -51,6 +52,7 @@ impl<'a> Round<'a> {
             settings,
             timeouts,
             now_ms,
+            parked_count: session.parked_count(),
             session,
             exits: Exits::new(),
             room,
@@ -61,11 +63,14 @@ impl<'a> Round<'a> {
         }
     }
 
-    pub fn run(mut self, groups: &mut Groups) -> Result<()> {
+    pub fn run(mut self, groups: &mut Groups, must_regroup: bool) -> Result<()> {
+        if must_regroup || (groups.parked_count > 0 && self.parked_count == 0) {
+            groups.forget_parked(self.timeouts, self.session);
+        }
         let is_caught_up = groups.agenda.due(0).next().is_none();
         let waiting_since_ms =
             if groups.agenda.due(self.now_ms).next().is_some() { groups.caught_up_ms } else { self.now_ms };
-        let parked_count = self.session.parked_count();
+        let parked_count = self.parked_count;
         self.defers = parked_count > MANY_PARKED
             && self.now_ms < waiting_since_ms + DEFERRAL_MS_PER_MILLION * parked_count.div_ceil(1_000_000)
             && self.session.has_more_input();
@@ -75,25 +80,35 @@ impl<'a> Round<'a> {
             self.room = 0;
         }
         // If the state was cleared, what is still parked starts afresh.
-        if groups.by_name.is_empty() {
+        if must_regroup || groups.by_name.is_empty() {
             let parked = self.session.unpark(None, usize::MAX)?;
+            self.parked_count = 0;
             self.admit_all(parked, groups)?;
         }
         let run_bytes = (parked_count as usize * RUN_BYTES_PER_PARKED)
             .max(groups.by_name.len() * RUN_BYTES_PER_GROUP)
             .clamp(RUN_BYTES.start, RUN_BYTES.end);
         let mut wanted_bytes = if self.defers { run_bytes } else { self.reads_input.into() };
+        let mut taken = 0;
         while wanted_bytes > 0
             && let items = self.session.get(self.settings.batch_count.get())?
             && !items.is_empty()
         {
             wanted_bytes = wanted_bytes.saturating_sub(items.iter().map(|item| item.memory_bytes()).sum());
+            taken += items.len() as u64;
             self.admit_all(items, groups)?;
+        }
+        if self.reads_input {
+            groups.reading.advance(taken, self.session);
         }
 
         let arrived = std::mem::take(&mut self.arrived);
         arrived.iter().try_for_each(|name| self.serve(name, groups))?;
-        if self.defers { Ok(()) } else { self.serve_due(groups, &arrived.into_iter().collect()) }
+        if !self.defers {
+            self.serve_due(groups, &arrived.into_iter().collect())?;
+        }
+        groups.parked_count = self.parked_count;
+        Ok(())
     }
 
     fn admit_all(&mut self, items: Vec<Item>, groups: &mut Groups) -> Result<()> {
@@ -112,11 +127,11 @@ impl<'a> Round<'a> {
 
     /// What this session parked cannot be taken back by it, so the groups that it has `served` are left out.
     fn serve_due(&mut self, groups: &mut Groups, served: &HashSet<GroupName>) -> Result<()> {
-        let due = groups.agenda.due(if self.reads_input { self.now_ms } else { 0 }).take(STRIDE);
+        let due = groups.agenda.due(if self.reads_input { groups.reading.until_ms } else { 0 }).take(STRIDE);
         for name in due.filter(|name| !served.contains(*name)).cloned().collect::<Vec<_>>() {
             if self.room == 0 && !self.reads_input {
                 break;
-            } else if self.has_expired(&groups.by_name[&name]) {
+            } else if self.has_expired(&groups.by_name[&name], groups.reading.until_ms) {
                 groups.forget(&name, self.session);
             } else if self.room > 0 {
                 self.serve(&name, groups)?;
@@ -125,35 +140,28 @@ impl<'a> Round<'a> {
         Ok(())
     }
 
-    fn has_expired(&self, group: &Group) -> bool {
-        !group.has_input && group.expiry_ms(self.timeouts).is_some_and(|expiry_ms| expiry_ms <= self.now_ms)
+    fn has_expired(&self, group: &Group, by_ms: u64) -> bool {
+        !group.has_input && group.expiry_ms(self.timeouts).is_some_and(|expiry_ms| expiry_ms <= by_ms)
     }
 
     /// Checks a FlowFile, and makes its group if it is the first. A FlowFile that fails changes no group.
     fn admit<'g>(&mut self, item: &Item, groups: &'g mut Groups) -> Result<(&'g mut Group, Place)> {
-        let (EnforceOrder { order_attribute, group_identifier, initial_order, .. }, subject) =
-            (self.settings, Subject(item));
-        let name = group_identifier.evaluate(&subject)?;
-        if name.trim().is_empty() {
-            return Err(Error::processing("its group identifier is blank"));
-        }
-        let order = match item.attribute(order_attribute) {
-            None => Err(format!("it has no attribute {order_attribute:?}")),
-            Some(text) => {
-                text.parse().map_err(|_| format!("{order_attribute} is {text:?}, not a 64-bit integer"))
-            }
-        };
-        let order = order.map_err(Error::Processing)?;
+        let subject = Subject(item);
+        let (name, order) = self.settings.position_of(&subject)?;
         let since_ms = exits::waiting_since(item, self.session);
         let place = Place { order, since_ms: since_ms.unwrap_or(self.now_ms) };
 
-        let known = groups.by_name.get_key_value(&*name).filter(|pair| !self.has_expired(pair.1));
+        // It may have been queued for long, but not since before it entered the flow.
+        let entered_ms = self.now_ms.saturating_sub(self.session.wall_ms().saturating_sub(item.entry_ms));
+        let queued_ms = entered_ms.max(groups.reading.until_ms);
+        let known = groups.by_name.get_key_value(&*name).filter(|pair| !self.has_expired(pair.1, queued_ms));
         let maximum = self.maximum(item, order, known.and_then(|pair| pair.1.standing.maximum))?;
         match known {
             Some((name, group)) => self.arrived.extend((!group.has_input).then(|| name.clone())),
             None => {
                 let name = GroupName::from(&*name);
-                let group = Group::new(name.clone(), *initial_order.evaluate("Initial Order", item)?);
+                let group =
+                    Group::new(name.clone(), *self.settings.initial_order.evaluate("Initial Order", item)?);
                 groups.forget(&name, self.session);
                 groups.by_name.insert(name.clone(), group);
                 self.arrived.push(name);
@@ -197,11 +205,9 @@ impl<'a> Round<'a> {
                 group.standing.is_releasing = group.has_parked();
                 self.send(item, place, group)?;
             } else if let Some(overdue) = group.standing.overdue {
-                // What timed out is no longer parked: an evolution has taken it.
-                group.standing.target = group.standing.target.max(i128::from(overdue) + 1);
-                group.forget_passed();
-                group.standing.is_releasing = group.has_parked();
-            } else if self.reads_input && group.give_up(self.now_ms, self.timeouts) {
+                // What timed out is no longer parked: an evolution or a purge has taken it.
+                group.forget_up_to(overdue);
+            } else if self.reads_input && group.give_up(groups.reading.until_ms, self.timeouts) {
                 // Only now, since the missing number might have been among the arrivals.
                 group.standing.is_releasing = true;
             } else {
@@ -239,6 +245,7 @@ impl<'a> Round<'a> {
             is_free
         })?;
         self.room -= items.len();
+        self.parked_count = self.parked_count.saturating_sub(items.len() as u64);
         for (item, place) in items.into_iter().zip(places) {
             self.send(item, place, group)?;
         }
@@ -267,6 +274,7 @@ impl<'a> Round<'a> {
         let deadline_ms = place.since_ms + self.timeouts.wait_ms;
         if self.parks || group.has_parked() || deadline_ms <= self.now_ms {
             group.note_parked(place, self.timeouts);
+            self.parked_count += 1;
             return self.session.park_for_later(item, &place.key(&group.name));
         }
         group.standing.away += u64::from(!self.session.is_terminated(WAIT));
