@@ -151,3 +151,7 @@ def test_run_serves_until_it_is_told_to_stop(saved, tmp_path):
 def test_run_refuses_to_serve_beyond_loopback_in_the_clear(saved, tmp_path):
     done = headrace("run", saved(hr.Flow()), "--serve", "0.0.0.0:0", code=1, cwd=tmp_path)
     assert "TLS" in done.stderr
+
+
+def test_a_number_that_is_no_port_is_an_error(saved):
+    assert "70000, which is no port" in headrace("ports", saved(flow_of(web=Door(port=70000))), code=1).stderr

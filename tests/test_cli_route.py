@@ -112,10 +112,19 @@ def test_arguments_hold_no_parameters(here):
     assert tree(here / "$${x}##{y}") == {"##/a": b"## title\n"}
 
 
-def test_what_a_function_prints_stays_out_of_the_json():
+@pytest.mark.parametrize("more", [[], ["--processes", "2"]])
+def test_what_a_function_prints_stays_out_of_the_json(more):
     write("a", "x\n")
     write("noisy.py", "def f(line):\n    print(line)\n    return 'k', line\n")
-    assert headrace_json("route", "a", "--function", "noisy.py:f", "--out", "out")["lines"] == 1
+    assert headrace_json("route", "a", "--function", "noisy.py:f", "--out", "out", *more)["lines"] == 1
+
+
+def test_a_file_that_is_reached_through_another_folder_is_not_routed_twice(here):
+    write("logs/2026/e", rows("red"))
+    route("logs/2026")
+    assert "--overwrite" in route("logs", code=1).stderr
+    route("logs", "--overwrite")
+    assert tree(here / "out") == {"red/2026_e": b"0\n"}
 
 
 def test_a_large_file_is_routed_exactly_and_in_order(here):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import headrace as hr
 import pytest
-from harness import DEADLINE, drained, killed_after, line, wait_until
+from harness import DEADLINE, crash, die, drained, killed_after, line, wait_until
 from headrace.processors import RouteLines
 
 
@@ -223,3 +223,19 @@ assert [one.text() for one in run(through(hr.Transform(shout, processes=1)), ["a
 
 def test_a_scripts_function_reaches_a_worker_whatever_its_annotations_name():
     subprocess.run([sys.executable, "-c", ANNOTATED], cwd=Path(__file__).parent, check=True, timeout=100)
+
+
+def block_a_worker(note):
+    def block(flowfile):
+        Path(note).write_text(f"{os.getpid()}\n")
+        time.sleep(10 * DEADLINE)
+
+    engine = hr.Engine(None, line(hr.Transform(block, processes=1)), start=True)
+    engine.send("in", "x")
+    wait_until(lambda: Path(note).exists() and Path(note).read_text().endswith("\n"))
+    die()
+
+
+def test_a_worker_that_is_busy_ends_with_a_killed_engine(tmp_path):
+    crash(block_a_worker, str(tmp_path / "pid"))
+    wait_until(lambda: not is_alive(int((tmp_path / "pid").read_text())))

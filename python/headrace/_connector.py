@@ -102,7 +102,11 @@ def as_connector(given: Any) -> Connector:
 def built_flow(name: str, given: Deployable) -> Flow:
     connector = as_connector(given)
     connector._resolve(is_complete=True)
+    return flow_of(name, connector)
+
+
+def flow_of(name: str, connector: Connector) -> Flow:
     flow = connector.build_flow()
     if not isinstance(flow, Flow):
-        raise TypeError(f"the flow of {name!r} must be a Flow, not {type(flow).__name__}")
+        raise TypeError(f"build_flow of {name!r} must return a Flow, not {type(flow).__name__}")
     return flow

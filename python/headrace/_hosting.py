@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from headrace import _core
 from headrace._component import Component, Json, Processor
-from headrace._connector import DEFAULT, Connector, Deployable, as_connector
+from headrace._connector import DEFAULT, Connector, Deployable, as_connector, flow_of
 from headrace._definition import from_definition, to_definition
 from headrace._flow import Flow, Unavailable
 from headrace._functions import Function, is_same, reference_to
@@ -124,9 +124,7 @@ class HostedConnector:
         self._connector = connector
 
     def build_flow(self) -> tuple[str, str, dict[str, object]]:
-        flow = self._connector.build_flow()
-        if not isinstance(flow, Flow):
-            raise TypeError(f"build_flow of {self.name!r} must return a Flow, not {type(flow).__name__}")
+        flow = flow_of(self.name, self._connector)
         if any(problem.blocks for problem in findings(flow)):
             raise _report(flow, self.key)._as_error()
         flow = without_placeholders(flow, may_import=True)

@@ -43,9 +43,9 @@ class Native:
             if not isinstance(value, Mapping):
                 raise TypeError(f"it takes a dict, not {type(value).__name__}")
             for name, entry in value.items():
-                if not isinstance(name, str) or any(
-                    name == one["name"] for one in self._declaration["properties"]
-                ):
+                if not isinstance(name, str):
+                    raise ValueError(f"{name!r} cannot be used as a name. Give it as text: {str(name)!r}")
+                if any(name == one["name"] for one in self._declaration["properties"]):
                     raise ValueError(f"{name!r} cannot be used as a name")
                 self._stored[name] = property_text(entry, declared["kind"])
         elif declared["kind"] == "function":

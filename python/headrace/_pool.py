@@ -12,6 +12,8 @@ import select
 import signal
 import socket
 import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -218,6 +220,7 @@ def _serve(end: socket.socket) -> None:
     # Ctrl-C in a terminal reaches every process, and it is for the engine to say what becomes of the work.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     pipe = _Pipe(end)
+    threading.Thread(target=_end_with_engine, args=(pipe,), daemon=True).start()
     with suppress(*_BROKEN):
         setup = pipe.receive()
         try:
@@ -230,3 +233,12 @@ def _serve(end: socket.socket) -> None:
             answer = task(function, pipe.receive())
             sys.stdout.flush()
             pipe.send(answer)
+
+
+def _end_with_engine(pipe: _Pipe) -> None:
+    """A function that is still at work would otherwise go on beside the engine's next run."""
+    poll = select.poll()
+    poll.register(pipe, select.POLLHUP)
+    poll.poll()
+    time.sleep(_EXIT_SECONDS)
+    os._exit(1)

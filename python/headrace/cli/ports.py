@@ -134,6 +134,8 @@ def _breach(one: DiscoveredPort, arguments: argparse.Namespace) -> str | None:
 def _errors(ports: ListenPorts, arguments: argparse.Namespace) -> Iterator[str]:
     yield from ports._clashes()
     for span in ports._spans():
+        if span.first.port is None and (span.first.declared or "").lstrip("-").isdecimal():
+            yield f'"{span.first.component}": {span.first.property} is {span.first.declared}, which is no port'
         if breach := next(filter(None, (_breach(one, arguments) for one in span.ports)), None):
             yield f"{_named(span)} {breach}"
     if arguments.format in _MANIFESTS:

@@ -2,6 +2,7 @@
 //!
 //! Lines cross in bulk in both directions, so the engine's interpreter does nothing for each of them.
 
+use std::cell::LazyCell;
 use std::io;
 use std::sync::Arc;
 
@@ -37,8 +38,7 @@ impl WorkerRouter {
 
 impl Router for WorkerRouter {
     fn route(&self, chunk: &Chunk<'_>, out: &mut Routed) -> io::Result<()> {
-        let lines: Vec<&[u8]> = chunk.bytes().collect();
-        let joined = lines.join(&b'\n');
+        let (joined, lines) = (chunk.joined(), LazyCell::new(|| chunk.bytes().collect::<Vec<_>>()));
         Ok(call_python(|py| {
             let outcomes = self.workers.bind(py).call_method1("route", (PyBytes::new(py, &joined),))?;
             let mut first = 0;

@@ -1,5 +1,6 @@
 //! One piece's worth of lines on its way through the stages, and the view of it that a router gets.
 
+use std::borrow::Cow;
 use std::io;
 use std::ops::Range;
 
@@ -25,6 +26,16 @@ impl<'a> Chunk<'a> {
     pub fn bytes(&self) -> impl ExactSizeIterator<Item = &'a [u8]> + use<'a> {
         let bytes = self.bytes;
         self.spans.iter().map(move |span| &bytes[span.clone()])
+    }
+
+    /// The lines with a `\n` between them, which is mostly how they lie already.
+    pub fn joined(&self) -> Cow<'a, [u8]> {
+        match self.spans {
+            [first, .., last] if self.spans.array_windows().all(|[a, b]| a.end + 1 == b.start) => {
+                self.bytes[first.start..last.end].into()
+            }
+            _ => self.bytes().collect::<Vec<_>>().join(&b'\n').into(),
+        }
     }
 
     /// The lines as text.

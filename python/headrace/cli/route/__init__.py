@@ -8,9 +8,11 @@ routed. Running it again is harmless, and different output under the same name n
 """
 
 import argparse
+import os
 import sys
 from collections import Counter
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from headrace import processors
@@ -64,8 +66,7 @@ def execute(arguments: argparse.Namespace) -> int:
     router, out = _router(arguments), Path(arguments.out)
     inputs = find_inputs(arguments.files, out)
     with Destination(out) as destination:
-        # What a function prints must not get mixed into JSON.
-        with redirect_stdout(sys.stderr):
+        with _printing_to_stderr():
             outputs = route(inputs, router, destination.work)
         folders = destination.publish(outputs, inputs, arguments.overwrite)
     for path in destination.removed:
@@ -74,6 +75,20 @@ def execute(arguments: argparse.Namespace) -> int:
         print(printable(f"Kept {path}, which is not known to be earlier output"), file=sys.stderr)
     _summarise(arguments, len(inputs), outputs, folders, destination.spared)
     return OK
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """What a function prints must not get mixed into JSON. Its worker processes inherit the descriptor."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def _router(arguments: argparse.Namespace) -> Native:
@@ -85,11 +100,13 @@ def _router(arguments: argparse.Namespace) -> Native:
     if function is not None:
         find_code_here()
         function = load_object(function) if ".py:" in function else function
+    given = _json_path(arguments.key), _json_path(arguments.value), arguments.pattern
+    key, value, pattern = (text and without_parameters(text) for text in given)
     return processors.RouteLines(
         function,
-        key=_json_path(arguments.key),
-        value=_json_path(arguments.value),
-        pattern=arguments.pattern and without_parameters(arguments.pattern),
+        key=key,
+        value=value,
+        pattern=pattern,
         processes=arguments.processes,
         character_set=arguments.encoding or "UTF-8",
     )

@@ -19,6 +19,10 @@ from headrace.errors import UsageError
 _WORK = ".headrace-route"
 
 
+def _ending(name: str) -> str:
+    return name.rpartition("_")[2]
+
+
 class Destination:
     """Commands that share one take turns at it, for the length of a `with` block."""
 
@@ -63,8 +67,9 @@ class Destination:
                 raise UsageError(f"{self._at(folder)} is in the way of a folder. Nothing was written")
 
         names = {name for one in inputs for name in one.possible_names}
-        earlier = self._holding(names, [name for name in entries if entries[name] and name[0] != "."])
-        stale = self._output_of(inputs, earlier - placed.keys())
+        akin = self._holding(names, [name for name in entries if entries[name] and name[0] != "."])
+        stale = self._output_of(inputs, akin - placed.keys())
+        earlier = {place for place in akin if place[1] in names} | stale
         others = earlier - placed.keys() - stale
         if not may_overwrite:
             self._refuse_changes(earlier - others, others, placed)
@@ -92,11 +97,15 @@ class Destination:
         return os.path.join(self._path, *parts)
 
     def _holding(self, names: set[str], folders: list[str]) -> set[Place]:
+        """The files that end as these names do. What comes before depends on the folder that was given."""
         found: set[Place] = set()
+        endings = set(map(_ending, names))
         for folder in folders:
             # One that cannot be read, such as lost+found, is not ours.
             with suppress(PermissionError):
-                found.update((folder, name) for name in names.intersection(os.listdir(self._at(folder))))
+                found.update(
+                    (folder, name) for name in os.listdir(self._at(folder)) if _ending(name) in endings
+                )
         return found
 
     def _output_of(self, inputs: list[Input], places: set[Place]) -> set[Place]:
