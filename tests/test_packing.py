@@ -7,6 +7,7 @@ import tarfile
 import warnings
 import zipfile
 
+import flows
 import headrace as hr
 import pytest
 from harness import crash, die, line
@@ -219,3 +220,42 @@ def test_a_bin_survives_a_kill(state):
     with hr.Engine(state) as engine:
         engine.run_until_idle()
         assert [ff.text() for ff in engine.drain("step.merged")] == ["abc"]
+
+
+def test_a_hard_link_in_a_tar_gives_a_copy_of_its_file(tmp_path):
+    (tmp_path / "a").write_bytes(LARGE)
+    (tmp_path / "b").hardlink_to(tmp_path / "a")
+    with tarfile.open(fileobj=(saved := io.BytesIO()), mode="w") as archive:
+        archive.add(tmp_path, "d")
+    files = through(UnpackContent("tar"), [saved.getvalue()])
+    assert [(one["filename"], content) for content, one in files] == [("a", LARGE), ("b", LARGE)]
+    assert "file_filter leaves out" in refusal(UnpackContent("tar", file_filter="b"), saved.getvalue())
+
+
+def fives(**settings):
+    return MergeContent(minimum_number_of_entries=5, maximum_number_of_entries=5, **settings)
+
+
+@pytest.mark.parametrize(("empty", "expected"), [("purge", b"efghi"), ("requeue", b"abcde")])
+def test_bins_follow_what_is_really_parked(empty, expected):
+    with Runner(fives()) as runner:
+        runner.engine.send_many("in", list("abcd"))
+        getattr(runner.run().engine.queue("processor.parked"), empty)()
+        runner.engine.send_many("in", list("efghi"))
+        assert [one.read() for one in runner.run().output("merged")] == [expected]
+
+
+def test_bins_follow_a_change_of_what_correlates_and_a_parked_part_can_be_replayed():
+    def flow(attribute):
+        return flows.through(fives(correlation_attribute_name=attribute), "merged")
+
+    with hr.Engine(None, flow("tenant")) as engine:
+        engine.send_many("in", [("a", {"tenant": "1", "region": "2"})] * 4)
+        engine.run_until_idle()
+        engine.update(flow("region"))
+        engine.send_many("in", [("b", {"region": "1"}), ("c", {"region": "2"})])
+        engine.run_until_idle()
+        assert flows.texts(engine.drain("out")) == ["aaaac"]
+        for event in engine.provenance(type="DROP", component="step"):
+            engine.replay(event)
+        assert len(engine.queue("in-step")) == 5

@@ -245,8 +245,14 @@ impl Engine {
             Some((queue, flowfile)) => (Some(queue), flowfile),
             None => (self.source_of(event, patience)?, &event.flowfile),
         };
+        // What was parked goes back to the one connection that feeds its processor.
+        let feeding =
+            |queue: Name| match &graph.nodes.values().find(|node| node.parked == queue)?.wiring.inputs[..] {
+                [only] => Some(only),
+                _ => None,
+            };
         let own_link = || {
-            queue.and_then(|queue| graph.links.get(&queue)).ok_or_else(|| {
+            queue.and_then(|queue| graph.links.get(&queue).or_else(|| feeding(queue))).ok_or_else(|| {
                 let why = queue.map_or("the event names no connection".into(), |queue| {
                     format!("the flow has no connection {queue:?}")
                 });

@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::io::{self, BufRead, ErrorKind, Read};
 
 use headrace_engine::expression::java_regex::Regex;
@@ -26,6 +27,7 @@ processor! {
     ///
     /// Sets `filename`, `path`, `file.size`, `file.permissions` and `file.lastModifiedTime`, and the `fragment.*`
     /// attributes with which MergeContent can pack them again. A FlowFile stream restores its own attributes.
+    /// A hard link gives a copy of its file. Symbolic links, folders and devices are passed over.
     #[component("org.apache.nifi.processors.standard.UnpackContent", input = Input::Required)]
     pub struct UnpackContent {
         /// The format. Going by `mime.type`, a FlowFile that is no archive goes to success unchanged.
@@ -116,6 +118,8 @@ impl Unpacking<'_> {
 
     fn read_tar(&mut self, source: &mut Source) -> io::Result<()> {
         let (total_bytes, mut end) = (source.unread_bytes(), 0);
+        // The files that a hard link may name, with their content unless the filter left it out.
+        let mut earlier = HashMap::<String, Option<Content>>::new();
         for entry in tar::Archive::new(source).entries()? {
             let mut entry = entry?;
             let (header, size) = (entry.header(), entry.size());
@@ -124,14 +128,30 @@ impl Unpacking<'_> {
             let (kind, name) =
                 (header.entry_type(), String::from_utf8_lossy(&entry.path_bytes()).into_owned());
             let seconds = header.mtime().ok().and_then(|seconds| seconds.try_into().ok());
-            if (kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse())
-                && !name.ends_with('/')
-                && let Some(mut patch) = self.describe(&name, size, header.mode().ok(), seconds)?
-            {
-                patch.put("file.owner", header.username().ok().flatten());
-                patch.put("file.group", header.groupname().ok().flatten());
-                self.add(patch, size, &mut entry)?;
+            let target = entry.link_name_bytes().filter(|_| kind.is_hard_link());
+            let linked = target.and_then(|target| earlier.get(&*String::from_utf8_lossy(&target)).cloned());
+            let is_file =
+                (kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse()) && !name.ends_with('/');
+            if !is_file && linked.is_none() {
+                continue;
             }
+            let size = linked.as_ref().and_then(Option::as_ref).map_or(size, Content::size);
+            let Some(mut patch) = self.describe(&name, size, header.mode().ok(), seconds)? else {
+                earlier.insert(name, linked.flatten());
+                continue;
+            };
+            patch.put("file.owner", header.username().ok().flatten());
+            patch.put("file.group", header.groupname().ok().flatten());
+            match linked {
+                None => self.add(patch, size, &mut entry)?,
+                Some(Some(content)) => self.add(patch, size, &mut self.session.reader(&content))?,
+                Some(None) => {
+                    return Err(io::Error::other(format!(
+                        "{name:?} is a link to a file that file_filter leaves out"
+                    )));
+                }
+            }
+            earlier.insert(name, self.files.last().map(|file| file.1.clone()));
         }
         // An empty block follows the last file.
         if total_bytes.saturating_sub(end) < TAR_BLOCK_BYTES {

@@ -16,22 +16,45 @@ pub struct Bin {
     pub opened_ms: u64,
     /// How many fragments make the whole, once one of them has said.
     pub expected: Option<u64>,
+    /// How many FlowFiles it has parked.
+    #[serde(default)]
+    parts: u64,
+    /// What made them a group.
+    #[serde(default)]
+    rule: String,
 }
 
 pub struct Bins {
     open: BTreeMap<Key, Bin>,
     changed: Vec<Key>,
     next_number: u64,
+    rule: String,
 }
 
 impl Bins {
-    pub fn load(session: &mut Session) -> Self {
+    pub fn load(rule: String, session: &mut Session) -> Self {
         let parse = |(key, bin): (&str, &str)| {
             let (number, group) = key.split_once(' ')?;
             Some(((group.to_owned(), number.parse().ok()?), serde_json::from_str(bin).ok()?))
         };
         let open: BTreeMap<Key, Bin> = session.state_entries().filter_map(parse).collect();
-        Self { next_number: open.keys().map(|key| key.1 + 1).max().unwrap_or(0), open, changed: Vec::new() }
+        Self {
+            next_number: open.keys().map(|key| key.1 + 1).max().unwrap_or(0),
+            open,
+            changed: Vec::new(),
+            rule,
+        }
+    }
+
+    /// Takes back all that is parked, unless the bins account for it. They may not after a purge, a cleared state
+    /// or a change of the rule.
+    pub fn take_misplaced(&mut self, session: &mut Session) -> Result<Vec<Item>> {
+        let parts: u64 = self.open.values().map(|bin| bin.parts).sum();
+        if parts == session.parked_count() && self.open.values().all(|bin| bin.rule == self.rule) {
+            return Ok(Vec::new());
+        }
+        self.changed.extend(std::mem::take(&mut self.open).into_keys());
+        session.unpark(None, usize::MAX)
     }
 
     pub fn save(mut self, session: &mut Session) {
@@ -69,8 +92,12 @@ impl Bins {
             self.changed.push(key.clone());
         }
         let opened_ms = session.running_ms();
-        let bin = self.open.entry(key.clone()).or_insert(Bin { opened_ms, ..Bin::default() });
-        (bin.count, bin.bytes) = (bin.count + entries, bin.bytes + item.size());
+        let bin = self.open.entry(key.clone()).or_insert_with(|| Bin {
+            opened_ms,
+            rule: self.rule.clone(),
+            ..Bin::default()
+        });
+        (bin.parts, bin.count, bin.bytes) = (bin.parts + 1, bin.count + entries, bin.bytes + item.size());
         session.park(item, &key.1.to_be_bytes());
         bin
     }

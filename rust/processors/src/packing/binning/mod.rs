@@ -94,7 +94,9 @@ impl Binning {
     }
 
     pub fn trigger(&self, merge: &mut dyn Merge, session: &mut Session) -> Result<()> {
-        Round { rules: self, bins: Bins::load(session), merge, session }.run()
+        let attribute = self.correlation.as_ref().map_or("", Expression::literal_prefix);
+        let rule = format!("{} {attribute}", if self.defragments() { "fragments" } else { "packing" });
+        Round { rules: self, bins: Bins::load(rule, session), merge, session }.run()
     }
 
     fn failure(&self) -> Relationship {

@@ -42,9 +42,7 @@ fn fragment_index(flowfile: &FlowFile) -> Option<u64> {
 
 impl Round<'_> {
     pub fn run(mut self) -> Result<()> {
-        // What is parked without a bin was left by clearing the state, and is sorted again.
-        let mut items =
-            if self.bins.count() == 0 { self.session.unpark(None, usize::MAX)? } else { Vec::new() };
+        let mut items = self.bins.take_misplaced(self.session)?;
         items.extend(self.session.get_sized(4096, 64 << 20)?);
         for item in items {
             match self.place_of(&item) {
