@@ -308,3 +308,11 @@ def test_a_properties_file_may_have_a_mark_and_windows_line_ends_but_must_be_utf
     file.write_bytes(text.encode("utf-16"))
     with pytest.raises(hr.UsageError, match="byte 0 is not UTF-8"):
         hr.Engine(state, tagging(), properties=file)
+
+
+def test_a_provider_that_was_left_for_another_does_not_bring_its_flow_back(state):
+    hr.Engine(state, tagging("first")).close()
+    hr.Engine(state, tagging("second"), flow_persistence=MemoryFlows()).close()
+    with hr.Engine(state) as engine:
+        assert tag_given_by(engine) == "second"
+    assert tag_of(stored_flow(state)) == "second"

@@ -1,6 +1,7 @@
 """The history of who changed what."""
 
 import json
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -165,6 +166,11 @@ class AuditService:
 
     def delete_previous_values(self, property: str, component: str) -> None:
         """Removes a property's values from a component's actions, as when it has become sensitive."""
+        logging.getLogger("headrace").warning(
+            "The history still has the earlier values of %s of %r, which is now a secret, since %s does not "
+            "define delete_previous_values",
+            *(property, component, type(self).__name__),
+        )
 
     def purge_actions(self, end: datetime, action: Action) -> None:
         """Deletes the actions up to and including `end` and adds `action`, both or neither."""

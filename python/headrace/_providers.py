@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 
 from headrace import _core
 from headrace._audit import Action, AuditService, History, HistoryQuery
-from headrace._persistence import FlowPersistenceProvider, ProviderContext, SaveContext, VersionedDataflow
+from headrace._persistence import (
+    FileFlowProvider,
+    FlowPersistenceProvider,
+    ProviderContext,
+    SaveContext,
+    VersionedDataflow,
+)
 from headrace._wire import from_wire, to_datetime, to_wire
 from headrace.errors import PersistenceError
 
@@ -84,6 +90,9 @@ def _finished(answer: Any) -> Any:
 
 
 class FlowAdapter(Adapter):
+    def kind(self) -> str:
+        return "file" if isinstance(self._given, FileFlowProvider) else type(self._given).__qualname__
+
     def load_flow(self) -> object:
         return _as_flow(self._call("load_flow"))
 

@@ -54,6 +54,10 @@ impl FlowPersistenceProvider for Hosted {
         Self::initialize(self, context)
     }
 
+    fn kind(&self) -> Result<String> {
+        self.call("kind", Value::Array(Vec::new()))
+    }
+
     fn load_flow(&self) -> Result<Option<VersionedDataflow>> {
         self.call("load_flow", Value::Array(Vec::new()))
     }

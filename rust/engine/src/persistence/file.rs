@@ -59,6 +59,10 @@ impl FlowPersistenceProvider for FileProvider {
         Ok(())
     }
 
+    fn kind(&self) -> Result<String> {
+        Ok("file".into())
+    }
+
     fn load_flow(&self) -> Result<Option<VersionedDataflow>> {
         let flow = self.path.as_deref().map_or(Ok(None), read).map_err(|error| {
             Error::Persistence(format!(

@@ -55,6 +55,11 @@ pub trait FlowPersistenceProvider: Send + Sync {
         Ok(())
     }
 
+    /// Tells it from the other kinds of provider that a directory may have had.
+    fn kind(&self) -> Result<String> {
+        Ok(std::any::type_name::<Self>().into())
+    }
+
     /// `None` means that no flow was ever saved. A flow that cannot be read is an error.
     fn load_flow(&self) -> Result<Option<VersionedDataflow>>;
 

@@ -1,7 +1,7 @@
 //! The journal's copy of the flow, and what the provider is owed of it.
 //!
 //! The flow is saved again only while a save is unacknowledged. Any other difference between the two is an
-//! outside edit, which is archived before it is replaced.
+//! outside edit, which is archived before it is replaced, unless the provider was only left behind for another.
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -24,7 +24,7 @@ static FLOW: LazyLock<Name> = LazyLock::new(|| Name::new(".flow"));
 const DEFINITION: &str = "definition";
 /// The root group's id in the first flow. Policies name it, so every later flow is saved with it.
 const ROOT_ID: &str = "root";
-/// The checksum of the flow that the provider last acknowledged.
+/// The checksum of the flow that was last acknowledged. After it, a provider's kind gives the same for that provider.
 const SAVED: &str = "saved";
 /// Starts the key of each change that the provider has not acknowledged. The value describes it.
 const UNSAVED: &str = "unsaved";
@@ -93,6 +93,7 @@ pub(crate) struct FlowOutbox {
     /// Takes outside edits, if the provider keeps no archive.
     spare_archive: Option<Archive>,
     user: String,
+    saved_key: String,
     /// What the provider held when it was last used.
     held: Mutex<Option<VersionedDataflow>>,
 }
@@ -107,7 +108,14 @@ impl FlowOutbox {
         let held = provider.load_flow()?.map(checked).transpose()?.into();
         let spare_archive = directory
             .map(|directory| Archive::new(directory.join(ARCHIVE_DIRECTORY), FILE_NAME, Limits::default()));
-        Ok(Self { store, provider, spare_archive, user, held })
+        let saved_key = format!("{SAVED} by {}", provider.kind()?);
+        Ok(Self { store, provider, spare_archive, user, saved_key, held })
+    }
+
+    /// Whether it is just as this engine left it with the provider.
+    fn is_unedited(&self, held: &VersionedDataflow, state: &State) -> Result<bool> {
+        let left = state.get(&self.saved_key).or(state.get(SAVED));
+        Ok(left == Some(&checksum(held)?))
     }
 
     pub fn current_flow(&self) -> Result<Option<VersionedDataflow>> {
@@ -116,11 +124,16 @@ impl FlowOutbox {
     }
 
     pub fn stored_flow(&self) -> Result<Option<VersionedDataflow>> {
-        let held = self.held.lock().clone();
-        if held.is_none() || self.is_pending() || held == self.current_flow()? {
-            committed_flow(&self.store)
-        } else {
-            Ok(held)
+        let (held, state) = (self.held.lock().clone(), self.store.state(*FLOW));
+        match held {
+            Some(held)
+                if !self.is_pending()
+                    && Some(&held) != self.current_flow()?.as_ref()
+                    && !self.is_unedited(&held, &state)? =>
+            {
+                Ok(Some(held))
+            }
+            _ => committed_flow(&self.store),
         }
     }
 
@@ -197,7 +210,7 @@ impl Outbox for FlowOutbox {
         // Loaded again, so that neither a later edit nor a damaged flow is overwritten unseen.
         let held = self.provider.load_flow()?.map(checked).transpose()?;
         if let Some(held) = &held
-            && state.get(SAVED) != Some(&checksum(held)?)
+            && !self.is_unedited(held, &state)?
         {
             self.archive_edit(held, *held != flow)?;
         }
@@ -205,7 +218,9 @@ impl Outbox for FlowOutbox {
             self.provider.save_flow(&SaveContext::new(&flow, description, &self.user))?;
         }
         let mut transaction = Transaction::new(self.store.clone(), *FLOW);
-        transaction.set_state(*FLOW, SAVED.into(), Some(checksum(&flow)?));
+        for key in [SAVED, &self.saved_key] {
+            transaction.set_state(*FLOW, key.into(), Some(checksum(&flow)?));
+        }
         unsaved(&state).for_each(|pair| transaction.set_state(*FLOW, pair.0.clone(), None));
         *self.held.lock() = Some(flow);
         Ok(transaction.commit_durably()?)
