@@ -3,20 +3,20 @@
 import codecs
 import re
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 from headrace._core import Expression, FlowFile, Session
 from headrace._integrations.declaring import ByteCount, IntegrationProcessor, Rejected, Setting, fail
-from headrace._integrations.kafka import KEY_ENCODING, Kafka3ConnectionService
+from headrace._integrations.kafka import Kafka3ConnectionService
+from headrace._integrations.kafka_messages import ANY_PARTITION, Messages, checked_partition, checked_topic
 
 if TYPE_CHECKING:
     from confluent_kafka import KafkaError, Producer
 
 _BATCH_COUNT, _BATCH_BYTES = 10_000, 32 << 20
-_ANY_PARTITION = -1
-_TOPIC = re.compile(r"[\w.-]{1,249}", re.ASCII)
 _DEFAULTS = {
     # As in Java's client, so that both put a key in the same partition.
     "partitioner": "murmur2_random",
@@ -35,7 +35,8 @@ _REJECTIONS = {
 _TOPIC_REJECTIONS = {"TOPIC_AUTHORIZATION_FAILED", "UNKNOWN_TOPIC_OR_PART", "_UNKNOWN_TOPIC"}
 
 
-class _Run(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Run:
     """Neighbours in a batch that went to the same topic, each as the same number of messages."""
 
     topic: str
@@ -117,6 +118,14 @@ class PublishKafka(IntegrationProcessor):
         codecs.lookup(self.header_encoding)
         if self.transactions_enabled and self.delivery_guarantee != "all":
             raise ValueError('transactions need the delivery_guarantee "all"')
+        self._messages = Messages(
+            self.kafka_key,
+            self.kafka_key_attribute_encoding,
+            self.flowfile_attribute_header_pattern,
+            self.header_encoding,
+            self.message_demarcator,
+            int(self.max_request_size),
+        )
         self._producer: Producer | None = None
         self._trouble = "no broker has answered"
         self._wait_seconds = self.kafka_connection_service.acknowledgment_wait_time.total_seconds()
@@ -140,10 +149,10 @@ class PublishKafka(IntegrationProcessor):
             raise
         for position, reason in sorted(rejections.items()):
             fail(session, flowfiles[position], reason)
-        for topic, count, positions in sent:
-            run = [flowfiles[position] for position in positions if position not in rejections]
-            address = self.kafka_connection_service.address_of(topic)
-            session.transfer(run, attributes={"msg.count": str(count)}, sent_to=address)
+        for run in sent:
+            done = [flowfiles[position] for position in run.positions if position not in rejections]
+            address = self.kafka_connection_service.address_of(run.topic)
+            session.transfer(done, attributes={"msg.count": str(run.message_count)}, sent_to=address)
 
     def on_stop(self) -> None:
         producer, self._producer = self._producer, None
@@ -209,19 +218,19 @@ class PublishKafka(IntegrationProcessor):
         callbacks += [partial(self._note_error, n) for n in range(len(callbacks), len(flowfiles))]
         runs, refused, run = [], {}, _Run("", 0, [])
         topic, varies = "", not self.topic_name.is_constant
-        chooser, pattern = self.partition, self.flowfile_attribute_header_pattern
+        chooser, messages = self.partition, self._messages
         produce: Callable[..., None] = producer.produce
         for position, flowfile in enumerate(flowfiles):
             if position in skipped:
                 continue
             try:
                 if varies or not topic:
-                    topic = _checked_topic(self.topic_name.evaluate(flowfile))
-                partition = _partition(chooser.evaluate(flowfile)) if chooser else _ANY_PARTITION
-                if pattern:
-                    produce = partial(producer.produce, headers=self._headers_of(flowfile, pattern))
-                key, on_error, count = self._key_of(flowfile), callbacks[position], 0
-                for value in self._values_of(flowfile):
+                    topic = checked_topic(self.topic_name.evaluate(flowfile))
+                partition = checked_partition(chooser.evaluate(flowfile)) if chooser else ANY_PARTITION
+                if messages.header_pattern:
+                    produce = partial(producer.produce, headers=messages.headers_of(flowfile))
+                key, on_error, count = messages.key_of(flowfile), callbacks[position], 0
+                for value in messages.values_of(flowfile):
                     try:
                         produce(topic, value, key, partition, on_error)
                     except BufferError:
@@ -250,36 +259,6 @@ class PublishKafka(IntegrationProcessor):
             raise ConnectionError(f"Kafka did not take a message for {topic!r}: {errors[position].str()}")
         return refused
 
-    def _headers_of(self, flowfile: FlowFile, pattern: re.Pattern[str]) -> list[tuple[str, Any]]:
-        return [
-            (name, value.encode(self.header_encoding))
-            for name, value in flowfile.attributes.items()
-            if pattern.fullmatch(name)
-        ]
-
-    def _key_of(self, flowfile: FlowFile) -> bytes | None:
-        encoding = self.kafka_key_attribute_encoding
-        if self.kafka_key:
-            text = self.kafka_key.evaluate(flowfile) or None
-        elif (text := flowfile.attributes.get("kafka.key")) and KEY_ENCODING in flowfile.attributes:
-            encoding = encoding.replace("utf-8", "hex")
-        if text is None or encoding == "do-not-add":
-            return None
-        return bytes.fromhex(text) if encoding == "hex" else text.encode()
-
-    def _values_of(self, flowfile: FlowFile) -> Iterable[bytes | None]:
-        size, limit = flowfile.size, self.max_request_size
-        demarcator = self.message_demarcator and self.message_demarcator.evaluate(flowfile).encode()
-        if size == 0 and flowfile.attributes.get("kafka.tombstone") == "true":
-            return (None,)
-        # Looked at first, or the messages before the one that is too large would be sent from a failure.
-        if size > limit and not (
-            demarcator and all(len(one) <= limit for one in _cut(flowfile, demarcator, limit))
-        ):
-            what = "a message" if demarcator else "it"
-            raise Rejected(f"{what} is larger than the max_request_size of {limit} bytes")
-        return _cut(flowfile, demarcator, limit) if demarcator else (flowfile.read(),)
-
     def _flush(self, producer: "Producer") -> None:
         """Waits for as long as acknowledgments keep coming."""
         waiting = len(producer)
@@ -288,25 +267,3 @@ class PublishKafka(IntegrationProcessor):
                 servers = self.kafka_connection_service.bootstrap_servers
                 raise ConnectionError(f"Kafka at {servers} cannot be reached: {self._trouble}")
             waiting = left
-
-
-def _checked_topic(name: str) -> str:
-    if not _TOPIC.fullmatch(name):
-        raise Rejected(f"{name!r} is not a valid name for a topic")
-    return name
-
-
-def _partition(number: str) -> int:
-    if number and not number.isdecimal():
-        raise Rejected(f"{number!r} is not the number of a partition")
-    return int(number) if number else _ANY_PARTITION
-
-
-def _cut(flowfile: FlowFile, demarcator: bytes, limit: int) -> Iterator[bytes]:
-    """Ends with the start of a piece that has outgrown `limit`, so as not to hold all of it."""
-    stream, rest = flowfile.open(), b""
-    while len(rest) <= limit and (chunk := stream.read(1 << 20)):
-        *whole, rest = (rest + chunk).split(demarcator)
-        yield from filter(None, whole)
-    if rest:
-        yield rest

@@ -162,6 +162,7 @@ impl Session {
         let items =
             py.detach(|| session.get_sized(limit, max_bytes.unwrap_or(u64::MAX))).map_err(to_python)?;
         self.open.reserve(items.len());
+        self.closed.reserve(items.len());
         items.into_iter().map(|item| self.hand_out(item)).collect()
     }
 
