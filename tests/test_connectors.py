@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import headrace as hr
 import pytest
+from flows import pipe
 from harness import wait_until
 from headrace.processors import UpdateAttribute
 from lanes import Count, Pair, evolving, hold, lanes, numbered, queued, relocate, through
@@ -190,3 +191,10 @@ def test_connectors_are_added_and_renamed_while_running_and_keep_to_their_run_st
         engine.update(hr.Connector(counting, previous_name="a"), name="d")
         engine.update(hr.Connector(counting, previous_name="b"), name="e")
         assert states(engine) == {"c/count": "running", "d/count": "running", "e/count": "stopped"}
+
+
+def test_two_connectors_cannot_succeed_one():
+    with hr.Engine(None, connectors={"old": pipe()}) as engine:
+        heirs = {name: hr.Connector(pipe(), previous_name="old") for name in "ab"}
+        with pytest.raises(hr.HeadraceError, match="two Connectors have the previous_name"):
+            engine.update(connectors=heirs)

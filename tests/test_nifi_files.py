@@ -549,3 +549,11 @@ def test_saving_again_gives_the_same_report(tmp_path):
     first = flows.through(hr.Transform("builtins:repr")).save(tmp_path / "a.json")
     assert "NiFi has no component type" in str(first)
     assert str(hr.Flow.load(tmp_path / "a.json").save(tmp_path / "b.json")) == str(first)
+
+
+def test_terminating_a_relationship_that_held_results_is_a_change():
+    flow = flows.into(InvokeHTTP("http://127.0.0.1/", response_body_attribute_name="b"))
+    with hr.Engine(None, flow) as engine:
+        flow.terminate("step", "Original")
+        assert engine.update(flow).difference.changed_processors == ["step"]
+        assert len(engine.history(operation="Configure")) == 1

@@ -238,6 +238,15 @@ def test_purging_a_stray_number_leaves_the_target_where_it_was():
         assert numbers(feed(runner.advance("1 hour"), [1, 2]).output()) == [0, 1, 2]
 
 
+def test_a_purge_does_not_make_a_busy_group_inactive():
+    with Runner(EnforceOrder("seq", inactive_timeout="5 min")) as runner:
+        feed(runner, [999_999])
+        for number in range(7):
+            feed(runner.advance("1 min"), [number])
+        runner.engine.queue("processor.parked").purge()
+        assert numbers(feed(runner.run(), [7]).output()) == list(range(8))
+
+
 def test_what_is_parked_follows_a_change_of_groups():
     with _EngineOnTestTime(None, ordered_flow()) as engine:
         engine.send_many("in", numbered([2, 3], device="a"))
@@ -274,6 +283,25 @@ def test_a_group_whose_input_is_held_up_is_not_inactive():
 def test_a_number_that_is_queued_is_not_given_up():
     items = numbered([1], g="a") + numbered(range(500), g="b") + numbered([0], g="a")
     assert held_up(items, group_identifier="${g}")[-2:] == [(0, "success"), (1, "success")]
+
+
+def test_a_busy_input_does_not_pass_for_one_that_is_still_to_be_read():
+    flow = into(EnforceOrder("seq", group_identifier="${g}", batch_count=10))
+    flow.input("busy")
+    flow.output("out")
+    flow.connect("busy", "step")
+    flow.connect("step", "out", ["success", "overtook", "skipped"], max_count=10)
+    with _EngineOnTestTime(None, flow) as engine:
+        engine.send_many("in", numbered([1], g="a") + numbered(range(500), g="b") + numbered([0], g="a"))
+        engine.start()
+        wait_until(lambda: len(engine.queue("step-out")) >= 10)
+        engine._core.advance_clock(timedelta(hours=1))
+        busy, received = iter(range(10**9)), []
+        while len(received) < 2:
+            engine.send_many("busy", numbered(islice(busy, 10), g="c"))
+            with engine.receive("out", timeout=30) as batch:
+                received += results(one for one in batch if one.attributes["g"] == "a")
+    assert received == [(0, "success"), (1, "success")]
 
 
 def test_a_long_release_keeps_to_back_pressure(state):

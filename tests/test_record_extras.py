@@ -157,6 +157,11 @@ FINE = 1_600_000_000_123_456_789
     ("array", "expected"),
     [
         (pa.array([1500, -60_000, None], pa.duration("ms")), ["PT1.5S", "-PT60S", None]),
+        (pa.array([[(1000, 1)]], pa.map_(pa.duration("ms"), pa.int8())), [{"PT1S": 1}]),
+        (
+            pa.array([[FINE]], pa.list_(pa.timestamp("ns", "Europe/Oslo"))),
+            [["2020-09-13T12:26:40.123456789Z"]],
+        ),
         (pa.array([1501], pa.duration("ns")), ["PT0.000001501S"]),
         (pa.array([1_000_000_001, 10**9], pa.time64("ns")), ["00:00:01.000000001", "00:00:01"]),
         (pa.array([bytes(15) + b"\5"], pa.uuid()), ["00000000-0000-0000-0000-000000000005"]),
@@ -192,6 +197,7 @@ def test_a_time_that_a_format_cannot_hold_is_refused():
         ("[]", 'SELECT * FROM FLOWFILE WHERE "a b" > 1', []),
         ("[{},{}]", "SELECT count(*) AS n FROM FLOWFILE", [{"n": 2}]),
         ("[{},{}]", "FROM FLOWFILE", [{}, {}]),
+        ("[{}]", "SELECT *, 1 AS x, current_date IS NULL AS d FROM FLOWFILE", [{"x": 1, "d": False}]),
         (
             '{"a":1}',
             "SELECT [INTERVAL 1 DAY] AS i, histogram(a) AS h FROM FLOWFILE",

@@ -5,6 +5,7 @@ import traceback
 import headrace as hr
 import pytest
 from backends import stored_flow
+from flows import through
 from headrace.processors import InvokeHTTP, UpdateAttribute
 
 KEY = {"nifi.sensitive.props.key": "only-for-comparisons"}
@@ -288,3 +289,28 @@ def test_saving_says_when_a_loaded_secret_keeps_its_key(tmp_path):
     assert "stays encrypted" not in str(loaded.save(tmp_path / "b.json.gz", properties=KEY))
     assert "stays encrypted" in str(loaded.save(tmp_path / "b.json.gz", properties=other))
     assert "stays encrypted" in str(loaded.save(tmp_path / "b.json"))
+
+
+def test_a_loaded_parameter_that_is_replaced_is_not_saved_again(tmp_path):
+    hr.Flow(parameters={"word": FIRST}).save(tmp_path / "flow.json")
+    flow = hr.Flow.load(tmp_path / "flow.json")
+    flow.parameters = {"word": hr.Secret(env="WORD")}
+    flow.save(tmp_path / "flow.json")
+    assert FIRST not in on_disk(tmp_path)
+
+
+def test_a_parameter_that_a_secret_one_stands_for_is_not_saved(tmp_path):
+    flow = hr.Flow(parameters={"token": FIRST, "auth": "#{token}"})
+    flow.add("ask", InvokeHTTP("http://127.0.0.1/", headers={"Authorization": "#{auth}"}))
+    flow.save(tmp_path / "flow.json")
+    assert FIRST not in on_disk(tmp_path)
+
+
+def test_an_audit_service_that_cannot_forget_a_secret_is_pointed_out(caplog):
+    class Keeping(hr.AuditService):
+        def add_actions(self, actions):
+            pass
+
+    with hr.Engine(None, through(UpdateAttribute({"a": FIRST})), audit=Keeping()) as engine:
+        engine.update(through(UpdateAttribute({"a": hr.Secret(FIRST)})))
+    assert "Keeping does not define delete_previous_values" in caplog.text

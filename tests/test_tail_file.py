@@ -218,3 +218,16 @@ def test_utf16_and_a_directory_are_errors(log, read):
         assert drained(engine) == []
     with pytest.raises(hr.HeadraceError, match="is a directory"):
         read(log.parent)
+
+
+def test_a_log_that_is_copied_and_then_deleted_repeats_nothing(log):
+    with hr.Engine(None, tailing(log, rolling_filename_pattern="app.log.*")) as engine:
+        append(log, "1\n")
+        engine.run_until_idle()
+        append(log, "2\n")
+        shutil.copy(log, f"{log}.1")
+        append(log, "3\n")
+        log.unlink()
+        append(log, "4\n")
+        engine.run_until_idle()
+        assert b"".join(drained(engine)) == b"1\n2\n3\n4\n"

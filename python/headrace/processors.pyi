@@ -107,6 +107,8 @@ class ConsumeKafka(Native):
 class ControlRate(Native):
     r"""Limits how much passes in any stretch of time: bytes, FlowFiles, or the sum of an attribute.
 
+    It counts from when the engine opened, or its own settings last changed.
+
     Args:
         rate_control_criteria: What is limited.
         time_duration: The stretch of time that the limits are for.
@@ -1827,10 +1829,9 @@ class TailFile(Native):
     `tailfile.original.path`. A file in UTF-16 is an error, and one that is replaced is read from its
     start.
 
-    Up to 128 files are held open until the engine closes, so each is read to its end even if it is
-    deleted or
-    moved to another folder. While the engine is closed, a rolled file is found only in the folder where
-    it was.
+    The newest 128 files are held open, so each is read to its end even if it is deleted or moved to
+    another folder.
+    After a closing or a change of its settings, a rolled file is found only in the folder where it was.
 
     Args:
         file_to_tail: The file, which need not exist yet. For several, a regular expression for their
@@ -1871,6 +1872,7 @@ class UnpackContent(Native):
     `fragment.*`
     attributes with which MergeContent can pack them again. A FlowFile stream restores its own
     attributes.
+    A hard link gives a copy of its file. Symbolic links, folders and devices are passed over.
 
     Args:
         packaging_format: The format. Going by `mime.type`, a FlowFile that is no archive goes to

@@ -1,7 +1,6 @@
 """SQL over the records of a FlowFile, on DuckDB."""
 
 import re
-from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -21,7 +20,9 @@ _EXPRESSION = r"\$\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"
 _TOKEN = re.compile(
     rf"""--[^\n]*|/\*.*?\*/|"[^"]*"|'((?:{_EXPRESSION}|[^']|'')*+)'|({_EXPRESSION})""", re.DOTALL
 )
-_WORD = re.compile(r'(\w+)|"([^"]+)"')
+#: A table must have a column.
+_NO_COLUMN = "no column"
+_MISSING = re.compile(r'(?:Referenced column|a column named) "(.+?)"')
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
@@ -69,15 +70,20 @@ class _Query:
         return Records(pa.table(columns, titles))
 
     def run_without_fields(self, connection: Any, flowfile: FlowFile, count: int) -> Records:
-        """An input such as `[]` says nothing of its columns, so whatever the query may name is one, of nulls."""
-        pa = need("pyarrow", "duckdb")
-        words = {"".join(word).lower() for word in _WORD.findall(self.sql)}
-        connection.register("FLOWFILE", pa.table({word: pa.nulls(count) for word in words}))
-        with suppress(need("duckdb", "duckdb").BinderException):
-            rows = self.run(connection, flowfile, {})
-            # It has them all only by a star, which stands for none.
-            return Records([{}] * len(rows)) if words <= set(rows.names) else rows if rows else Records(())
-        return Records(())
+        """An input such as `[]` says nothing of its columns, so whatever the query misses is one, of nulls."""
+        pa, names = need("pyarrow", "duckdb"), [_NO_COLUMN]
+        while True:
+            connection.register("FLOWFILE", pa.table(dict.fromkeys(names, pa.nulls(count))))
+            try:
+                rows = self.run(connection, flowfile, {})
+                return Records({name: one for name, one in row.items() if name != _NO_COLUMN} for row in rows)
+            except need("duckdb", "duckdb").BinderException as error:
+                if (missing := _MISSING.search(str(error))) and missing[1] not in names:
+                    names.append(missing[1])
+                elif count:
+                    raise
+                else:
+                    return Records(())
 
 
 def _number(text: str) -> int | Decimal:

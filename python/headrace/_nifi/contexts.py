@@ -1,6 +1,6 @@
 """The parameter contexts of a file that is being written. Flows from several files may have used the same names."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from headrace._component import Json
@@ -15,6 +15,8 @@ def _identity(name: str) -> Json:
 class Contexts:
     def __init__(self) -> None:
         self.by_name: dict[str, Context] = {}
+        #: Those that a loaded group named, before it was given other parameters.
+        self.replaced: set[str] = set()
         self._adopted: dict[int, dict[str, str]] = {}
 
     def add(self, name: str, values: dict[str, object], outer: str | None) -> str:
@@ -36,6 +38,24 @@ class Contexts:
                 self.by_name[names[name]] = _renamed(one, name, names) if clashes else one
             self._adopted[id(file)] = names
         return self._adopted[id(file)]
+
+    def kept(self, named: Iterable[str]) -> dict[str, Context]:
+        """Without those that were replaced, which may hold a secret, unless `named` still lead to them."""
+        dropped = self._with_inherited(self.replaced)
+        dropped -= self._with_inherited({*named, *self.by_name.keys() - dropped})
+        return {
+            name: one
+            for name, one in self.by_name.items()
+            if name not in dropped and (one.definition or one.values)
+        }
+
+    def _with_inherited(self, names: set[str]) -> set[str]:
+        found, pending = set(), list(names)
+        while pending:
+            if (name := pending.pop()) in self.by_name and name not in found:
+                found.add(name)
+                pending += (self.by_name[name].definition or {}).get("inheritedParameterContexts") or ()
+        return found
 
     def _free(self, name: str, reserved: Collection[str]) -> str:
         free, number = name, 1

@@ -1,6 +1,6 @@
 """Writes a `Flow` as NiFi would. What was loaded and has not changed goes back exactly as it came."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from headrace import _core
@@ -47,6 +47,19 @@ def _groups(group: Json) -> Iterator[Json]:
         yield from _groups(child)
 
 
+def _follow_references(sensitive: set[str], contexts: Collection[Context]) -> None:
+    """Adds the parameters that the sensitive ones stand for."""
+    pending = list(sensitive)
+    while pending:
+        name = pending.pop()
+        for value in (context.values.get(name) for context in contexts):
+            found = (
+                {*_core.sensitive_parameters(value, True)} - sensitive if isinstance(value, str) else set()
+            )
+            sensitive |= found
+            pending += found
+
+
 class _Writer:
     def __init__(self, flow: Flow, name: str, is_dataflow: bool, key: _core.SensitiveKey | None) -> None:
         self.name, self.is_dataflow, self.key, self.outlets = name, is_dataflow, key, Outlets(flow)
@@ -68,11 +81,10 @@ class _Writer:
         group = self._group(flow, own, "", None, {})
         if file.is_dataflow != self.is_dataflow:
             self._convert(group)
-        contexts = {
-            name: self._context(name, one)
-            for name, one in self.contexts.by_name.items()
-            if one.definition or one.values
-        }
+        kept = self.contexts.kept(one.get("parameterContextName") or "" for one in _groups(group))
+        for sensitive in (self.sensitive_parameters, self.sensitive_if_changed):
+            _follow_references(sensitive, kept.values())
+        contexts = {name: self._context(name, one) for name, one in kept.items()}
         for path, name, used in self.open_uses:
             if secret := next((one for one in used if one in self.sensitive_parameters), None):
                 reason = f"{name}: in NiFi, #{{{secret}}} must be the whole value of a sensitive property"
@@ -114,7 +126,9 @@ class _Writer:
     ) -> Json:
         """`services` has the identifier of each one in sight, by its name."""
         context = self._context_of(flow, prefix, context)
-        group = own | ({"parameterContextName": context} if context else {})
+        group = own | (
+            {"parameterContextName": context} if context or own.get("parameterContextName") else {}
+        )
         identifiers = {name: _identifier(entry, prefix + name) for name, entry in flow._entries.items()}
         services = services | {
             name: identifiers[name]
@@ -164,6 +178,7 @@ class _Writer:
                     not one.origin or one.origin.member is not one.member for one in flow._entries.values()
                 )
                 return named or (outer if is_changed else None)
+            self.contexts.replaced.add(named or "")
         if not flow.parameters:
             return outer
         return self.contexts.add(f"{self.name}/{prefix}".rstrip("/"), dict(flow.parameters), outer)

@@ -1,6 +1,7 @@
 """The Arrow values that Python would round, or that a record cannot hold as Python has them. They cross as text."""
 
 import re
+from datetime import time
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -64,7 +65,10 @@ def _plain(scalar: Any) -> Any:
     if pa.types.is_struct(kind):
         return {name: _plain(one) for name, one in scalar.items()}
     if pa.types.is_map(kind):
-        return {pair[0].cast(pa.string()).as_py(): _plain(pair[1]) for pair in scalar.values}
+        pairs = {_key_text(pair[0]): _plain(pair[1]) for pair in scalar.values}
+        if len(pairs) < len(scalar):
+            raise ValueError("a map has a key twice")
+        return pairs
     if kind.num_fields:
         return list(map(_plain, scalar.values))
     if pa.types.is_duration(kind):
@@ -76,8 +80,19 @@ def _plain(scalar: Any) -> Any:
         return str(scalar.as_py())
     coarser = pa.time64("us") if pa.types.is_time(kind) else pa.timestamp("us", kind.tz)
     if scalar.value % 1000:
-        return scalar.cast(pa.string()).as_py().replace(" ", "T")
+        in_utc = scalar.cast(pa.timestamp("ns", "UTC")) if getattr(kind, "tz", None) else scalar
+        return in_utc.cast(pa.string()).as_py().replace(" ", "T")
     return scalar.cast(coarser).as_py()
+
+
+def _key_text(key: Any) -> str:
+    return str(_plain(key) if _is_special(key.type) else key.cast(pa.string()).as_py())
+
+
+def _restored_key(text: str, kind: Any) -> Any:
+    if _is_special(kind):
+        return _restored(text, kind)
+    return time.fromisoformat(text) if pa.types.is_time(kind) else pa.scalar(text).cast(kind).as_py()
 
 
 def _restored(value: Any, kind: Any) -> Any:
@@ -86,8 +101,9 @@ def _restored(value: Any, kind: Any) -> Any:
     if pa.types.is_struct(kind):
         return {field.name: _restored(value.get(field.name), field.type) for field in kind}
     if pa.types.is_map(kind):
-        pairs = ((pa.scalar(key).cast(kind.key_type).as_py(), one) for key, one in value.items())
-        return [(key, _restored(one, kind.item_type)) for key, one in pairs]
+        return [
+            (_restored_key(key, kind.key_type), _restored(one, kind.item_type)) for key, one in value.items()
+        ]
     if kind.num_fields:
         return [_restored(one, kind.value_type) for one in value]
     if pa.types.is_duration(kind):

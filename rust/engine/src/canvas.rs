@@ -161,8 +161,7 @@ impl Engine {
                 defined.chain(flat.junctions.iter().map(|one| (one.0, Component::default())))
             {
                 // During an update, the flow may be a step ahead of what runs.
-                let instance =
-                    graph.nodes.get(&name).map(|node| &node.instance).or(graph.services.get(&name));
+                let instance = graph.instance_of(name);
                 canvas.parts.extend(instance.map(|instance| (name, Part::new(name, definition, instance))));
             }
             for one in &flat.connections {

@@ -64,6 +64,6 @@ pub use secrets::{
     SensitiveKey, exported, mentions_credential, needs_other_key, redact, sensitive_parameters,
     sounds_sensitive,
 };
-pub use session::{Item, Session};
+pub use session::{InputMark, Item, Session};
 pub use status::{ErrorReport, ProcessorStatus, QueueStatus, Status};
 pub use update::Update;

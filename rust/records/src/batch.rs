@@ -52,8 +52,8 @@ pub struct Batch {
     ends: Vec<u32>,
     /// Its guessed values have their types, and keep them.
     is_settled: bool,
-    /// The cells that were respelled as numbers, by position and as they were.
-    respelled: Vec<(usize, Cell)>,
+    /// The cells that were rewritten as numbers, by position and as they were.
+    rewritten: Vec<(usize, Cell)>,
 }
 
 impl Batch {
@@ -118,11 +118,11 @@ impl Batch {
 
     /// Replaces each text for which `as_number`, given its field, gives another. If its column turns out to hold
     /// text, it gets its own back.
-    pub(crate) fn respell(&mut self, as_number: impl Fn(usize, &str) -> Option<String>) {
+    pub(crate) fn rewrite_as_numbers(&mut self, as_number: impl Fn(usize, &str) -> Option<String>) {
         for (position, cell) in self.cells.iter_mut().enumerate() {
             let written = &self.text[cell.start as usize..cell.end as usize];
             if let Some(text) = as_number(cell.field.into(), written) {
-                self.respelled.push((position, *cell));
+                self.rewritten.push((position, *cell));
                 cell.start = self.text.len() as u32;
                 self.text.push_str(&text);
                 cell.end = self.text.len() as u32;
@@ -204,7 +204,7 @@ impl Batch {
             let kind = kinds[usize::from(cell.field)];
             cell.kind = if kind != Kind::Text && cell.start == cell.end { Kind::Null } else { kind };
         }
-        for (position, written) in std::mem::take(&mut self.respelled) {
+        for (position, written) in std::mem::take(&mut self.rewritten) {
             if self.cells[position].kind == Kind::Text {
                 self.cells[position] = written;
             }
@@ -223,8 +223,8 @@ impl Batch {
             this.text.push_str(&other.text);
             let moved = |cell: &Cell| Cell { start: cell.start + offset, end: cell.end + offset, ..*cell };
             this.cells.extend(other.cells.iter().map(moved));
-            this.respelled
-                .extend(other.respelled.iter().map(|(at, cell)| (at + earlier as usize, moved(cell))));
+            this.rewritten
+                .extend(other.rewritten.iter().map(|(at, cell)| (at + earlier as usize, moved(cell))));
             this.ends.extend(other.ends.iter().map(|end| end + earlier));
         }
         fits

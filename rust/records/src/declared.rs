@@ -147,15 +147,15 @@ impl Declared {
     /// The fields that are declared only in another letter case, each with the position of the declared one.
     fn aliases_in(&self, schema: &Schema) -> Vec<(usize, usize)> {
         let strange = schema.names().enumerate().filter(|pair| !self.schema.fields.contains_key(pair.1));
-        strange
-            .filter_map(|(field, name)| Some((field, *self.by_lower_case.get(&name.to_lowercase())?)))
-            .collect()
+        strange.filter_map(|(field, name)| Some((field, self.position_of(name)?))).collect()
     }
 
-    /// Its name for a field that is spelled just so, or else in another letter case.
-    pub fn spelling_of(&self, name: &str) -> Option<&str> {
-        let in_any_case = || self.by_lower_case.get(&name.to_lowercase()).copied();
-        Some(self.schema.fields.get_index(self.schema.fields.get_index_of(name).or_else(in_any_case)?)?.0)
+    /// That of the field that is spelled just so, or else in another letter case.
+    pub fn position_of(&self, name: &str) -> Option<usize> {
+        self.schema
+            .fields
+            .get_index_of(name)
+            .or_else(|| self.by_lower_case.get(&name.to_lowercase()).copied())
     }
 
     pub fn fit_all(declared: Option<Arc<Self>>, batches: Batches) -> Batches {

@@ -85,7 +85,7 @@ impl Schema {
     pub(crate) fn spelling_of(&self, name: &str) -> Option<&str> {
         let in_any_case = || {
             let wanted = name.to_lowercase();
-            self.names().find(|own| own.chars().flat_map(char::to_lowercase).eq(wanted.chars()))
+            self.names().find(|own| own.to_lowercase() == wanted)
         };
         self.fields.get_key_value(name).map(|pair| pair.0.as_str()).or_else(in_any_case)
     }

@@ -124,8 +124,8 @@ class Destination:
             if one not in placed or not filecmp.cmp(self._at(*one), placed[one].path, shallow=False)
         }:
             raise UsageError(
-                f"{self._named(changed)} came from different input of the same name. Nothing was "
-                "written. Replace the earlier output with --overwrite, or choose another --out"
+                f"{self._named(changed)} came from different input of the same name, or from this input under "
+                "another. Nothing was written. Replace the earlier output with --overwrite, or choose another --out"
             )
         if others:
             raise UsageError(

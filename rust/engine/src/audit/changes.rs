@@ -128,11 +128,12 @@ fn inventory(flow: &VersionedDataflow, graph: &Graph) -> Inventory {
         let flat = flatten(&prefix, flow.group_of(connector), contexts);
         for (kind, components) in [("Processor", &flat.processors), ("ControllerService", &flat.services)] {
             for one in components {
-                let (definition, declaration) = (one.definition, graph.declaration_of(one.name));
+                let (definition, declaration) =
+                    (one.definition, graph.instance_of(one.name).map(|one| one.declaration()));
                 let both = |fields: &Fields, properties| {
                     settings_of(fields).into_iter().chain(properties_of(properties, declaration)).collect()
                 };
-                let (fields, properties) = essence::of_component(one, declaration, &flat);
+                let (fields, properties) = essence::of_component(one, &flat, graph);
                 let described = Described::new(
                     [("type", &definition.r#type)],
                     both(&fields_of(definition), &definition.properties),

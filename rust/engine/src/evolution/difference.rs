@@ -28,7 +28,7 @@ fn compare<T: PartialEq>(old: &BTreeMap<Name, T>, new: &BTreeMap<Name, T>) -> [V
 
 /// All that matters of a processor. That includes the values of its properties, which a parameter can change too.
 fn resolved<'a>(processor: &FlatComponent<'a>, flat: &Flat<'_>, graph: &Graph) -> impl PartialEq + use<'a> {
-    let (fields, properties) = essence::of_component(processor, graph.declaration_of(processor.name), flat);
+    let (fields, properties) = essence::of_component(processor, flat, graph);
     let values: Vec<_> =
         properties.values().flatten().map(|text| processor.parameters.substitute(text, false).ok()).collect();
     (&processor.definition.r#type, fields, properties, values)

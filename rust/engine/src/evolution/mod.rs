@@ -80,11 +80,16 @@ impl<'a> Evolution<'a> {
 
         let mut succeeded = BTreeSet::new();
         for deployment in &update.deployments {
-            let is_free = |name: &String| !update.deploys(name) && !succeeded.contains(name);
+            let is_free = |name: &String| !update.deploys(name);
             let by_previous_name = || old.connector(&deployment.connector.previous_name().filter(is_free)?);
             let previous = old.connector(&deployment.name).or_else(by_previous_name);
             if let Some(previous) = previous {
-                succeeded.insert(previous.name.clone());
+                if !succeeded.insert(previous.name.clone()) {
+                    return Err(Error::evolution(format!(
+                        "two Connectors have the previous_name {:?}, and only one can get its data. Nothing was changed",
+                        previous.name
+                    )));
+                }
                 self.new.remove_connector(&previous.name);
             }
             self.evolve_connector(deployment, &old, previous, update.allows_downgrade, fence)?;

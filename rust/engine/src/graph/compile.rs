@@ -202,9 +202,7 @@ fn settle_relationships(
     let mut held = Vec::from_iter(sets_aside.then(|| Arc::new(Link::held(node.set_aside, node.name))));
     for (position, outlet) in node.outlets.iter_mut().enumerate().filter(|pair| pair.1.links.is_empty()) {
         let declared = declaration.relationships.get(position);
-        let ends = declared.is_some_and(|declared| declared.ends_by_default)
-            && !instance.processor().carries_result(crate::Relationship(position));
-        if terminated.contains(&position) || ends {
+        if terminated.contains(&position) || instance.ends_by_default(position) {
             continue;
         }
         if declared.is_some_and(|declared| declared.needs_decision) {

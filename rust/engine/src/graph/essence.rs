@@ -1,11 +1,11 @@
 //! What a definition comes to, however it is written. A NiFi file spells out defaults and has identifiers of its own.
 
-use headrace_model::declaration::{Declaration, Kind, short_name};
+use headrace_model::declaration::{Kind, short_name};
 use headrace_model::definition::{Connection, Properties};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Flat, FlatComponent};
+use super::{Flat, FlatComponent, Graph};
 use crate::canvas::parent_of;
 
 pub(super) const NO_TIME: &str = "0 sec";
@@ -76,17 +76,25 @@ pub(crate) fn of_connection(connection: &Connection) -> Fields {
     without_defaults(&connection)
 }
 
-/// Its settings and its properties. Services go by their paths.
+/// Its settings and its properties. Services go by their paths. `graph` says what the defaults are.
 pub(crate) fn of_component(
     FlatComponent { name, definition, .. }: &FlatComponent<'_>,
-    declaration: Option<&Declaration>,
     flat: &Flat<'_>,
+    graph: &Graph,
 ) -> (Fields, Properties) {
-    let (relationships, declared) =
-        declaration.map(|one| (&one.relationships[..], &one.properties[..])).unwrap_or_default();
+    let instance = graph.instance_of(*name);
+    let (relationships, declared) = instance
+        .map(|one| (&one.declaration().relationships[..], &one.declaration().properties[..]))
+        .unwrap_or_default();
+    // The defaults of a user's class may have been others when an earlier flow was stored.
+    let is_built_in = !definition.r#type.contains(':');
+    let ends_anyway = |name: &String| {
+        let position = relationships.iter().position(|one| one.name == *name);
+        is_built_in && instance.zip(position).is_some_and(|(one, position)| one.ends_by_default(position))
+    };
     let mut component = (*definition).clone();
     if let Some(terminated) = &mut component.auto_terminated_relationships {
-        terminated.retain(|name| !relationships.iter().any(|one| one.ends_by_default && one.name == *name));
+        terminated.retain(|name| !ends_anyway(name));
         terminated.sort();
     }
     let is_in_sight = |service: &FlatComponent<'_>| match parent_of(&service.name) {
@@ -105,7 +113,7 @@ pub(crate) fn of_component(
         if let Some(service) = flat.services.iter().rfind(is_named) {
             *value = Some(service.name.to_string());
         }
-        property.is_none_or(|one| one.default != *value)
+        !(is_built_in && property.is_some_and(|one| one.default == *value))
     });
     (without_defaults(&component), component.properties)
 }

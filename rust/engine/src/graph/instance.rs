@@ -108,6 +108,12 @@ impl Instance {
         }
     }
 
+    /// Whether the relationship at this position drops its FlowFiles if it is left unconnected.
+    pub fn ends_by_default(&self, position: usize) -> bool {
+        self.declaration().relationships.get(position).is_some_and(|declared| declared.ends_by_default)
+            && !self.processor().carries_result(Relationship(position))
+    }
+
     fn service(&self) -> Option<&Arc<dyn Service>> {
         match &self.built {
             Built::Service(service) => Some(service),

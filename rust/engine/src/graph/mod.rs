@@ -11,7 +11,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use headrace_model::Name;
-use headrace_model::declaration::Declaration;
 use headrace_store::Event;
 
 pub(crate) use self::compile::compile;
@@ -136,9 +135,8 @@ impl Graph {
     }
 
     /// That of a processor or a service.
-    pub fn declaration_of(&self, name: Name) -> Option<&Declaration> {
-        let instance = self.nodes.get(&name).map(|node| &node.instance).or(self.services.get(&name));
-        instance.map(|instance| instance.declaration())
+    pub fn instance_of(&self, name: Name) -> Option<&Arc<Instance>> {
+        self.nodes.get(&name).map(|node| &node.instance).or(self.services.get(&name))
     }
 
     /// Adds a held queue that is no part of any flow, with a node of its own at which to receive from it.

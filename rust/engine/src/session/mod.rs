@@ -2,6 +2,7 @@
 
 mod conclusion;
 mod forwarding;
+mod inputs;
 mod outlets;
 mod parking;
 mod state;
@@ -21,6 +22,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 pub(crate) use self::conclusion::{Outcome, Verdict, backoff};
+pub use self::inputs::InputMark;
 pub(crate) use self::parking::{TIMERS, stored_timer, wake};
 use self::state::StateEdits;
 pub(crate) use self::state::Turn;
@@ -227,29 +229,6 @@ impl Session {
     /// Whether the relationship drops its FlowFiles, so that nothing will read them again.
     pub fn is_terminated(&self, relationship: Relationship) -> bool {
         self.trigger.node.outlets[relationship.0].links.is_empty()
-    }
-
-    /// Whether any connection leads here, other than from the processor itself.
-    pub fn has_input(&self) -> bool {
-        !self.trigger.node.is_source()
-    }
-
-    /// Whether FlowFiles that could be taken now are still queued.
-    pub fn has_more_input(&self) -> bool {
-        let available_ms =
-            |link: &Arc<crate::graph::Link>| self.store().available_ms(link.id, &*crate::graph::PICKS);
-        self.trigger
-            .node
-            .wiring
-            .inputs
-            .iter()
-            .filter_map(available_ms)
-            .any(|time_ms| time_ms <= self.now.wall_ms)
-    }
-
-    /// How many FlowFiles the inputs hold, those that it has taken included.
-    pub fn input_count(&self) -> u64 {
-        self.trigger.node.wiring.inputs.iter().map(|link| self.store().depth(link.id).count).sum()
     }
 
     /// Takes up to `limit` FlowFiles from the inputs. It may give fewer than are queued.

@@ -72,6 +72,7 @@ impl Groups {
         for group in self.by_name.values_mut().filter(|group| group.has_parked()) {
             group.forget_up_to(i64::MAX);
             group.standing.is_releasing = false;
+            group.standing.active_ms = timeouts.inactive_ms.map(|_| session.running_ms());
             group.save(session);
             self.agenda.book(group, group.due_ms(timeouts));
         }

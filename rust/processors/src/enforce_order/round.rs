@@ -89,17 +89,17 @@ impl<'a> Round<'a> {
             .max(groups.by_name.len() * RUN_BYTES_PER_GROUP)
             .clamp(RUN_BYTES.start, RUN_BYTES.end);
         let mut wanted_bytes = if self.defers { run_bytes } else { self.reads_input.into() };
-        let mut taken = 0;
+        let mut has_taken = false;
         while wanted_bytes > 0
             && let items = self.session.get(self.settings.batch_count.get())?
             && !items.is_empty()
         {
             wanted_bytes = wanted_bytes.saturating_sub(items.iter().map(|item| item.memory_bytes()).sum());
-            taken += items.len() as u64;
+            has_taken = true;
             self.admit_all(items, groups)?;
         }
         if self.reads_input {
-            groups.reading.advance(taken, self.session);
+            groups.reading.advance(has_taken, self.session);
         }
 
         let arrived = std::mem::take(&mut self.arrived);

@@ -70,6 +70,6 @@ pub fn replace(batch: &mut Batch, may_hold_numbers: impl Fn(usize) -> bool) -> R
             )));
         }
     }
-    batch.respell(|field, text| may_hold_numbers(field).then(|| with_point(text))?);
+    batch.rewrite_as_numbers(|field, text| may_hold_numbers(field).then(|| with_point(text))?);
     Ok(())
 }

@@ -191,8 +191,8 @@ impl Reading {
 /// Lets a column `ID` fill the declared field `id`.
 fn match_case(names: &mut [String], declared: &Declared) -> Result<()> {
     for name in &mut *names {
-        if let Some(spelling) = declared.spelling_of(name) {
-            *name = spelling.into();
+        if let Some(position) = declared.position_of(name) {
+            name.clone_from(&declared.schema.fields.keys()[position]);
         }
     }
     match names.first() {

@@ -31,6 +31,8 @@ choices! {
 
 processor! {
     /// Limits how much passes in any stretch of time: bytes, FlowFiles, or the sum of an attribute.
+    ///
+    /// It counts from when the engine opened, or its own settings last changed.
     #[component("org.apache.nifi.processors.standard.ControlRate", input = Input::Required, serial = true, brief = true)]
     pub struct ControlRate {
         /// What is limited.

@@ -161,8 +161,9 @@ impl Tailer {
         }
         // After the others, so that they count only for what has not been found.
         for (key, handle) in self.handles.lock().iter() {
-            if let Some(Cursor { origin, .. }) = cursors.get(key) {
-                let log = Log::of(&handle.metadata()?, origin.clone(), origin, Role::Stray);
+            // On a network, a file that another machine has deleted is gone for its handles too.
+            if let (Some(Cursor { origin, .. }), Ok(metadata)) = (cursors.get(key), handle.metadata()) {
+                let log = Log::of(&metadata, origin.clone(), origin, Role::Stray);
                 logs.push(Log { handle: Some(handle.clone()), ..log });
             }
         }
@@ -176,7 +177,7 @@ impl Tailer {
         Ok(Some(logs))
     }
 
-    /// Holds the tailed files open, and lets go of the others once they are finished.
+    /// Holds the tailed files open, the newest first, and lets go of the others once they are finished.
     pub fn hold(&self, logs: &[Log], is_finished: impl Fn(&Log) -> bool) {
         let mut handles = self.handles.lock();
         let earlier = std::mem::take(&mut *handles);
@@ -184,7 +185,9 @@ impl Tailer {
             let opened = || (log.role == Role::Live).then(|| log.open().ok().map(Arc::new))?;
             Some((log.identity.clone(), earlier.get(&log.identity).cloned().or_else(opened)?))
         };
-        handles.extend(logs.iter().filter(|log| !is_finished(log)).filter_map(handle_of).take(MOST_HANDLES));
+        handles.extend(
+            logs.iter().rev().filter(|log| !is_finished(log)).filter_map(handle_of).take(MOST_HANDLES),
+        );
     }
 }
 
@@ -195,17 +198,18 @@ fn entries_of(directory: &Path) -> io::Result<Vec<DirEntry>> {
     }
 }
 
-/// The tailed file of which a rolled one is a fresh copy. Until that is truncated, the lines are read there.
+/// The file of which a rolled one is a copy, if the lines are still read there: a tailed one that is about to be
+/// truncated, or one that is left only as a handle.
 pub fn copied_from<'a>(log: &Log, logs: &'a [Log]) -> io::Result<Option<&'a Log>> {
-    if log.role != Role::Rolled || log.version.age() > COPY_GRACE {
-        return Ok(None);
-    }
-    // One that is older than the tailed file was renamed, however alike the two begin.
-    let is_source =
-        |live: &&Log| live.role == Role::Live && live.origin == log.origin && live.born_ns <= log.born_ns;
-    let Some(live) = logs.iter().find(is_source) else {
+    let is_source = |source: &&Log| {
+        let is_read =
+            source.handle.is_some() || (source.role == Role::Live && log.version.age() <= COPY_GRACE);
+        // One that is older than the tailed file was renamed, however alike the two begin.
+        is_read && source.origin == log.origin && source.born_ns <= log.born_ns
+    };
+    let Some(source) = (log.role == Role::Rolled).then(|| logs.iter().find(is_source)).flatten() else {
         return Ok(None);
     };
     let whole = Cursor::at(PathBuf::new(), &log.open()?, log.version.size)?;
-    Ok(whole.fits(&live.open()?)?.then_some(live))
+    Ok(whole.fits(&source.open()?)?.then_some(source))
 }

@@ -41,8 +41,8 @@ processor! {
     /// An unfinished last line is held until it is complete. Sets `filename`, `mime.type` and
     /// `tailfile.original.path`. A file in UTF-16 is an error, and one that is replaced is read from its start.
     ///
-    /// Up to 128 files are held open until the engine closes, so each is read to its end even if it is deleted or
-    /// moved to another folder. While the engine is closed, a rolled file is found only in the folder where it was.
+    /// The newest 128 files are held open, so each is read to its end even if it is deleted or moved to another folder.
+    /// After a closing or a change of its settings, a rolled file is found only in the folder where it was.
     #[component("org.apache.nifi.processors.standard.TailFile", input = Input::Forbidden, serial = true)]
     pub struct TailFile {
         /// The file, which need not exist yet. For several, a regular expression for their paths below the base.
@@ -206,28 +206,30 @@ impl Tailer {
 
     /// Reads on in each log. Returns whether any had something new.
     fn advance(&self, logs: &[Log], cursors: &mut Cursors, session: &mut Session) -> io::Result<bool> {
-        let (mut read_from, mut copies) = (Vec::new(), Vec::new());
+        let (mut read_from, mut copies, mut finished) = (Vec::new(), Vec::new(), Vec::new());
+        // Before reading, so that a handle outlasts the commit of its last lines.
+        self.hold(logs, |log| {
+            self.is_finished(log, session) && cursors[&log.identity].offset >= log.version.size
+        });
         for log in logs {
             let Some(cursor) = cursors.get_mut(&log.identity) else { continue };
             // An older file is read to its end before the next one is begun.
             if read_from.contains(&&log.origin) {
                 continue;
-            } else if let Some(live) = copied_from(log, logs)? {
-                copies.push((log, live));
+            } else if let Some(source) = copied_from(log, logs)? {
+                copies.push((log, source));
             } else if self.read(log, cursor, session)? {
                 read_from.push(&log.origin);
             } else if log.role == Role::Stray && self.is_finished(log, session) {
-                cursors.remove(&log.identity);
+                finished.push(&log.identity);
             }
         }
-        for (copy, live) in copies {
+        for (copy, source) in copies {
             let offset =
-                cursors[&live.identity].offset.min(copy.version.size).max(cursors[&copy.identity].offset);
+                cursors[&source.identity].offset.min(copy.version.size).max(cursors[&copy.identity].offset);
             cursors.insert(copy.identity.clone(), Cursor::at(copy.origin.clone(), &copy.open()?, offset)?);
         }
-        let is_read =
-            |log: &Log| cursors.get(&log.identity).is_none_or(|cursor| cursor.offset >= log.version.size);
-        self.hold(logs, |log| self.is_finished(log, session) && is_read(log));
+        cursors.retain(|identity, _| !finished.contains(&identity));
         Ok(!read_from.is_empty())
     }
 
