@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import random
 import subprocess
 import sys
 import time
@@ -316,3 +317,21 @@ def test_a_provider_that_was_left_for_another_does_not_bring_its_flow_back(state
     with hr.Engine(state) as engine:
         assert tag_given_by(engine) == "second"
     assert tag_of(stored_flow(state)) == "second"
+
+
+def test_an_edit_back_to_an_earlier_flow_counts_after_a_change_of_provider(state):
+    hr.Engine(state, tagging("first")).close()
+    hr.Engine(state, tagging("second"), flow_persistence=MemoryFlows()).close()
+    for tag in ("second", "first"):
+        edit_stored(state, tag)
+        with hr.Engine(state) as engine:
+            assert tag_given_by(engine) == tag
+
+
+def test_a_number_in_a_stored_flow_keeps_every_digit(state):
+    hr.Engine(state, tagging("a")).close()
+    flow, draw = stored_flow(state), random.Random(0)
+    flow["rootGroup"]["processors"][0]["style"] = numbers = {str(n): draw.random() * 1e30 for n in range(100)}
+    (state / "flow.json.gz").write_bytes(gzip.compress(json.dumps(flow).encode()))
+    with hr.Engine(state) as engine:
+        assert engine.saved_flow()["rootGroup"]["processors"][0]["style"] == numbers

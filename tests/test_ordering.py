@@ -12,7 +12,7 @@ import headrace as hr
 import pytest
 from flows import into
 from harness import wait_until
-from headrace.processors import EnforceOrder, UpdateAttribute
+from headrace.processors import EnforceOrder, RetryFlowFile, UpdateAttribute
 from headrace.testing import Runner, _EngineOnTestTime
 
 
@@ -302,6 +302,28 @@ def test_a_busy_input_does_not_pass_for_one_that_is_still_to_be_read():
             with engine.receive("out", timeout=30) as batch:
                 received += results(one for one in batch if one.attributes["g"] == "a")
     assert received == [(0, "success"), (1, "success")]
+
+
+def test_a_penalized_flowfile_on_another_input_holds_up_no_timeout():
+    flow = into(EnforceOrder("seq", group_identifier="${g}", batch_count=10))
+    flow.input("slow")
+    flow.add("penalize", RetryFlowFile(), penalty="1 day")
+    flow.output("out")
+    flow.connect("slow", "penalize")
+    flow.connect("penalize", "step", "retry")
+    flow.connect("step", "out", ["success", "overtook"], max_count=10)
+    with _EngineOnTestTime(None, flow) as engine:
+        busy, received = iter(range(10**9)), []
+        engine.send("slow", b"")
+        engine.send_many("in", numbered([1], g="a") + numbered(islice(busy, 100), g="b"))
+        engine.start()
+        wait_until(lambda: len(engine.queue("step-out")) >= 10 and len(engine.queue("penalize-step")))
+        engine._core.advance_clock(timedelta(hours=1))
+        while (1, "overtook") not in received:
+            assert len(received) < 1000
+            with engine.receive("out", timeout=30) as batch:
+                received += results(batch)
+                engine.send_many("in", numbered(islice(busy, len(batch)), g="b"))
 
 
 def test_a_long_release_keeps_to_back_pressure(state):

@@ -247,7 +247,7 @@ def test_bins_follow_what_is_really_parked(empty, expected):
 
 def test_bins_follow_a_change_of_what_correlates_and_a_parked_part_can_be_replayed():
     def flow(attribute):
-        return flows.through(fives(correlation_attribute_name=attribute), "merged")
+        return flows.through(fives(correlation_attribute_name=f"${{literal('{attribute}')}}"), "merged")
 
     with hr.Engine(None, flow("tenant")) as engine:
         engine.send_many("in", [("a", {"tenant": "1", "region": "2"})] * 4)

@@ -196,6 +196,7 @@ def test_a_time_that_a_format_cannot_hold_is_refused():
         ("[]", "SELECT count(*) AS n, sum(x) AS s FROM FLOWFILE WHERE x > 1", [{"n": 0, "s": None}]),
         ("[]", 'SELECT * FROM FLOWFILE WHERE "a b" > 1', []),
         ("[{},{}]", "SELECT count(*) AS n FROM FLOWFILE", [{"n": 2}]),
+        ("[]", "SELECT coalesce(sum(a), 0) AS a FROM FLOWFILE", [{"a": 0}]),
         ("[{},{}]", "FROM FLOWFILE", [{}, {}]),
         ("[{}]", "SELECT *, 1 AS x, current_date IS NULL AS d FROM FLOWFILE", [{"x": 1, "d": False}]),
         (

@@ -292,7 +292,9 @@ def test_saving_says_when_a_loaded_secret_keeps_its_key(tmp_path):
 
 
 def test_a_loaded_parameter_that_is_replaced_is_not_saved_again(tmp_path):
-    hr.Flow(parameters={"word": FIRST}).save(tmp_path / "flow.json")
+    flow = hr.Flow(parameters={"word": FIRST})
+    flow.add("inner", through(UpdateAttribute({"a": "#{word}"})))
+    flow.save(tmp_path / "flow.json")
     flow = hr.Flow.load(tmp_path / "flow.json")
     flow.parameters = {"word": hr.Secret(env="WORD")}
     flow.save(tmp_path / "flow.json")

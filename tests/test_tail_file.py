@@ -231,3 +231,16 @@ def test_a_log_that_is_copied_and_then_deleted_repeats_nothing(log):
         append(log, "4\n")
         engine.run_until_idle()
         assert b"".join(drained(engine)) == b"1\n2\n3\n4\n"
+
+
+def test_a_deleted_log_is_read_to_its_end_among_more_files_than_are_held(log):
+    for number in range(130):
+        append(log.with_name(f"{number}.log"), "")
+    settings = {"tailing_mode": "Multiple files", "base_directory": log.parent}
+    with hr.Engine(None, tailing(".*", **settings)) as engine:
+        append(log, "first\n")
+        engine.run_until_idle()
+        append(log, ("x" * 99 + "\n") * 100_000)
+        log.unlink()
+        engine.run_until_idle()
+        assert sum(map(len, drained(engine))) == 10_000_006

@@ -1872,7 +1872,8 @@ class UnpackContent(Native):
     `fragment.*`
     attributes with which MergeContent can pack them again. A FlowFile stream restores its own
     attributes.
-    A hard link gives a copy of its file. Symbolic links, folders and devices are passed over.
+    A hard link gives a copy of its file, which the filter must take too. Symbolic links,
+    folders and devices are passed over.
 
     Args:
         packaging_format: The format. Going by `mime.type`, a FlowFile that is no archive goes to

@@ -22,7 +22,7 @@ _TOKEN = re.compile(
 )
 #: A table must have a column.
 _NO_COLUMN = "no column"
-_MISSING = re.compile(r'(?:Referenced column|a column named) "(.+?)"')
+_MISSING = re.compile(r'[Cc]olumn (?:named )?"(.+?)"')
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 

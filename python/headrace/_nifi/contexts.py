@@ -39,6 +39,10 @@ class Contexts:
             self._adopted[id(file)] = names
         return self._adopted[id(file)]
 
+    def covers(self, name: str | None, parameters: Iterable[str]) -> bool:
+        """Whether a context has all of these, and so can take the place of theirs."""
+        return name is not None and self.by_name[name].values.keys() >= set(parameters)
+
     def kept(self, named: Iterable[str]) -> dict[str, Context]:
         """Without those that were replaced, which may hold a secret, unless `named` still lead to them."""
         dropped = self._with_inherited(self.replaced)

@@ -177,6 +177,8 @@ class _Writer:
                 is_changed = any(
                     not one.origin or one.origin.member is not one.member for one in flow._entries.values()
                 )
+                if named in self.contexts.replaced and self.contexts.covers(outer, flow.parameters):
+                    return outer
                 return named or (outer if is_changed else None)
             self.contexts.replaced.add(named or "")
         if not flow.parameters:

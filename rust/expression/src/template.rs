@@ -56,6 +56,11 @@ impl Template {
         }
     }
 
+    /// The text of its parts, which tells it from other templates.
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().map(|(Part::Literal(source) | Part::Expression { source, .. })| source.as_str())
+    }
+
     /// Each stretch of fixed text and each expression by itself, for callers that treat the two differently.
     pub fn parts(&self) -> impl Iterator<Item = Template> {
         self.parts.iter().map(|part| Self { parts: vec![part.clone()] })

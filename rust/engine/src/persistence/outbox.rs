@@ -156,6 +156,10 @@ impl FlowOutbox {
         if old != Some(new) {
             transaction.set_state(*FLOW, DEFINITION.into(), Some(to_json(new)?));
         } else if *held == Some(as_saved(new.clone(), &state)) {
+            let checksum = held.as_ref().map(checksum).transpose()?;
+            if state.get(&self.saved_key) != checksum.as_ref() {
+                transaction.set_state(*FLOW, self.saved_key.clone(), checksum);
+            }
             return Ok(());
         }
         // Each has its own key, so that a save under way acknowledges only the changes that it holds.

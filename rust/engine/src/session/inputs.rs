@@ -16,10 +16,11 @@ impl Session {
 
     /// Whether FlowFiles that could be taken now are still queued.
     pub fn has_more_input(&self) -> bool {
-        let inputs = self.trigger.node.wiring.inputs.iter();
-        inputs
-            .filter_map(|link| self.store().available_ms(link.id, &*PICKS))
-            .any(|time_ms| time_ms <= self.now.wall_ms)
+        self.trigger.node.wiring.inputs.iter().any(|link| self.has_available(link.id))
+    }
+
+    fn has_available(&self, queue: Name) -> bool {
+        self.store().available_ms(queue, &*PICKS).is_some_and(|time_ms| time_ms <= self.now.wall_ms)
     }
 
     pub fn input_mark(&self) -> InputMark {
@@ -27,11 +28,10 @@ impl Session {
         InputMark(inputs.map(|link| (link.id, self.store().traffic(link.id).0.count)).collect())
     }
 
-    /// Whether as many have left each input by now. Without a prioritizer, those are the very same.
+    /// Whether as many have left each input by now, or all that can. Only a prioritizer or a penalty makes those others.
     pub fn has_passed(&self, InputMark(counts): &InputMark) -> bool {
-        counts.iter().all(|&(queue, count)| {
-            let (entered, left) = self.store().traffic(queue);
-            left.count >= count.min(entered.count)
-        })
+        counts
+            .iter()
+            .all(|&(queue, count)| self.store().traffic(queue).1.count >= count || !self.has_available(queue))
     }
 }

@@ -27,7 +27,8 @@ processor! {
     ///
     /// Sets `filename`, `path`, `file.size`, `file.permissions` and `file.lastModifiedTime`, and the `fragment.*`
     /// attributes with which MergeContent can pack them again. A FlowFile stream restores its own attributes.
-    /// A hard link gives a copy of its file. Symbolic links, folders and devices are passed over.
+    /// A hard link gives a copy of its file, which the filter must take too. Symbolic links,
+    /// folders and devices are passed over.
     #[component("org.apache.nifi.processors.standard.UnpackContent", input = Input::Required)]
     pub struct UnpackContent {
         /// The format. Going by `mime.type`, a FlowFile that is no archive goes to success unchanged.

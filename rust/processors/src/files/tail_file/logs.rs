@@ -177,7 +177,7 @@ impl Tailer {
         Ok(Some(logs))
     }
 
-    /// Holds the tailed files open, the newest first, and lets go of the others once they are finished.
+    /// Keeps the handles of rolled files until they are finished, and then holds the newest tailed files open.
     pub fn hold(&self, logs: &[Log], is_finished: impl Fn(&Log) -> bool) {
         let mut handles = self.handles.lock();
         let earlier = std::mem::take(&mut *handles);
@@ -185,9 +185,9 @@ impl Tailer {
             let opened = || (log.role == Role::Live).then(|| log.open().ok().map(Arc::new))?;
             Some((log.identity.clone(), earlier.get(&log.identity).cloned().or_else(opened)?))
         };
-        handles.extend(
-            logs.iter().rev().filter(|log| !is_finished(log)).filter_map(handle_of).take(MOST_HANDLES),
-        );
+        let (live, rolled): (Vec<_>, Vec<_>) = logs.iter().rev().partition(|log| log.role == Role::Live);
+        let unfinished = rolled.into_iter().filter(|log| !is_finished(log));
+        handles.extend(unfinished.chain(live).filter_map(handle_of).take(MOST_HANDLES));
     }
 }
 

@@ -213,11 +213,11 @@ impl Tailer {
         });
         for log in logs {
             let Some(cursor) = cursors.get_mut(&log.identity) else { continue };
-            // An older file is read to its end before the next one is begun.
-            if read_from.contains(&&log.origin) {
-                continue;
-            } else if let Some(source) = copied_from(log, logs)? {
+            if let Some(source) = copied_from(log, logs)? {
                 copies.push((log, source));
+            } else if read_from.contains(&&log.origin) {
+                // An older file is read to its end before the next one is begun.
+                continue;
             } else if self.read(log, cursor, session)? {
                 read_from.push(&log.origin);
             } else if log.role == Role::Stray && self.is_finished(log, session) {

@@ -94,7 +94,7 @@ impl Binning {
     }
 
     pub fn trigger(&self, merge: &mut dyn Merge, session: &mut Session) -> Result<()> {
-        let attribute = self.correlation.as_ref().map_or("", Expression::literal_prefix);
+        let attribute: String = self.correlation.iter().flat_map(Expression::sources).collect();
         let rule = format!("{} {attribute}", if self.defragments() { "fragments" } else { "packing" });
         Round { rules: self, bins: Bins::load(rule, session), merge, session }.run()
     }
