@@ -169,7 +169,9 @@ class AuditService:
         logging.getLogger("headrace").warning(
             "The history still has the earlier values of %s of %r, which is now a secret, since %s does not "
             "define delete_previous_values",
-            *(property, component, type(self).__name__),
+            property,
+            component,
+            type(self).__name__,
         )
 
     def purge_actions(self, end: datetime, action: Action) -> None:

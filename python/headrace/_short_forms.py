@@ -184,4 +184,4 @@ class Sink(FunctionProcessor):
             if (reason := batch._reasons.get(position)) is None:
                 session.transfer(session.note(flowfile, "SEND"), "success")
             else:
-                session.transfer(session.put_attributes(flowfile, {"error.message": reason}), "failure")
+                session.transfer(flowfile, "failure", attributes={"error.message": reason})

@@ -399,9 +399,8 @@ class PutS3Object(_ObjectProcessor):
             if isinstance(written, Exception):
                 fail(session, flowfile, written)
             else:
-                session.put_attributes(flowfile, written)
                 address = f"s3://{written['s3.bucket']}/{written['s3.key']}"
-                session.transfer(flowfile, sent_to=address)
+                session.transfer(flowfile, attributes=written, sent_to=address)
 
     def _put(self, flowfile: FlowFile) -> dict[str, str | None]:
         bucket, key = self._locate(flowfile)

@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from headrace._extras import need
+from headrace.records._values import duration_text
 
 pa = need("pyarrow", "arrow")
 
@@ -50,8 +51,8 @@ def _storage(arrow_type: Any) -> Any:
     return arrow_type.storage_type if arrow_type == pa.uuid() else arrow_type
 
 
-def _seconds(count: int, unit: str) -> str:
-    return f"{Decimal(count).scaleb(-_DIGITS[unit]).normalize():f}"
+def _seconds(count: int, unit: str) -> Decimal:
+    return Decimal(count).scaleb(-_DIGITS[unit]).normalize()
 
 
 def _count(seconds: str, unit: str) -> int:
@@ -72,17 +73,16 @@ def _plain(scalar: Any) -> Any:
     if kind.num_fields:
         return list(map(_plain, scalar.values))
     if pa.types.is_duration(kind):
-        return f"{'-' * (scalar.value < 0)}PT{_seconds(abs(scalar.value), kind.unit)}S"
+        return duration_text(_seconds(scalar.value, kind.unit))
     if pa.types.is_interval(kind):
         months, days, nanoseconds = scalar.as_py()
-        return f"P{months}M{days}DT{_seconds(nanoseconds, 'ns')}S"
+        return f"P{months}M{days}DT{_seconds(nanoseconds, 'ns'):f}S"
     if kind == pa.uuid():
         return str(scalar.as_py())
-    coarser = pa.time64("us") if pa.types.is_time(kind) else pa.timestamp("us", kind.tz)
     if scalar.value % 1000:
         in_utc = scalar.cast(pa.timestamp("ns", "UTC")) if getattr(kind, "tz", None) else scalar
         return in_utc.cast(pa.string()).as_py().replace(" ", "T")
-    return scalar.cast(coarser).as_py()
+    return scalar.cast(pa.time64("us") if pa.types.is_time(kind) else pa.timestamp("us", kind.tz)).as_py()
 
 
 def _key_text(key: Any) -> str:

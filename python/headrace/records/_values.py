@@ -8,6 +8,10 @@ from typing import Any
 from uuid import UUID
 
 
+def duration_text(seconds: Decimal) -> str:
+    return f"{'-' * (seconds < 0)}PT{abs(seconds).normalize():f}S"
+
+
 def simpler(value: Any, default: Callable[[Any], object] | None) -> tuple[str, object]:
     """The name of a value's type and its text, or no name and another value that stands for it."""
     if isinstance(value, datetime):
@@ -17,8 +21,7 @@ def simpler(value: Any, default: Callable[[Any], object] | None) -> tuple[str, o
     if isinstance(value, time):
         return "time" if value.utcoffset() is None else "text", value.isoformat()
     if isinstance(value, timedelta):
-        seconds = Decimal(abs(value) // timedelta(microseconds=1)).scaleb(-6).normalize()
-        return "text", f"{'-' * (value < timedelta())}PT{seconds:f}S"
+        return "text", duration_text(Decimal(value // timedelta(microseconds=1)).scaleb(-6))
     if isinstance(value, bytes | bytearray | memoryview):
         return "bytes", b2a_base64(value, newline=False).decode()
     if isinstance(value, UUID):
